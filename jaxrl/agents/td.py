@@ -1,0 +1,136 @@
+"""One-step temporal-difference control: Q-learning, SARSA and Expected SARSA."""
+
+import abc
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl import rules
+from jaxrl.agents.base import Agent
+from jaxrl.core.env import Env, Transition
+from jaxrl.core.errors import InputError
+from jaxrl.core.settings import Real, Schedule, field, settings
+from jaxrl.core.vectors import total
+from jaxrl.policies.distributions import Categorical
+from jaxrl.policies.exploration import EpsilonGreedy, Exploration, Greedy
+from jaxrl.policies.tabular import ValuePolicy
+from jaxrl.schedules import counts_visits, value_of
+from jaxrl.values import ActionValues, Table
+
+_UNDECIDED = -1
+
+
+class TDState(NamedTuple):
+    """What a temporal-difference agent has learnt. A table's numbers are `action_values.array`."""
+
+    action_values: ActionValues
+    steps: Array  # int[]
+    visits: Table | None  # int[observations, actions], if a schedule needs them
+    next_action: Array | None = None  # int[]: the action that SARSA has committed to
+
+
+class TDAgent(Agent):
+    """Moves Q(s, a) by `step_size` times an error, which each subclass defines.
+
+    Attributes:
+        step_size: α: a number or a schedule.
+        discount: γ.
+        exploration: How the agent acts on its values.
+        initial_value: Where every value starts. A high one makes the agent explore.
+    """
+
+    step_size: Real | Schedule = field(0.1, minimum=0, scheduled=True)
+    discount: Real = field(0.99, minimum=0, maximum=1)
+    exploration: Exploration = field(EpsilonGreedy(0.1), converter=lambda rule: _exploration(rule))
+    initial_value: Real = field(0.0)
+
+    def init(self, key: Array, env: Env) -> TDState:
+        counts = any(counts_visits(value) for _, value in settings(self))
+        return TDState(
+            Table.init(env, self.initial_value, compensated=counts_visits(self.step_size)),
+            jnp.zeros((), jnp.int32),
+            Table.init(env, dtype=jnp.int32) if counts else None,
+        )
+
+    def act(self, key: Array, state: TDState, observation: Array, mask: Any) -> tuple[Any, Array]:
+        return state, self.behaviour(state, observation, mask).sample(key)
+
+    def update(self, key: Array, state: TDState, transition: Transition) -> TDState:
+        place = transition.observation, transition.action
+        value = state.action_values.at(*place)
+        discount = jnp.where(transition.terminated, 0, self.discount).astype(value.dtype)
+        reward = jnp.asarray(transition.reward).astype(value.dtype)
+        state, error = self.error(key, state, transition, value, reward, discount)
+        visits = state.visits
+        step_size = value_of(self.step_size, state.steps, visits and visits.at(*place))
+        return state._replace(
+            action_values=state.action_values.add(*place, step_size.astype(value.dtype) * error),
+            steps=state.steps + 1,
+            visits=visits and visits.add(*place, 1),
+        )
+
+    def policy(self, state: TDState) -> ValuePolicy:
+        moment = jax.tree.map(lambda count: count.astype(float), (state.steps, state.visits))
+        return ValuePolicy(state.action_values, self.exploration, *moment)
+
+    def behaviour(self, state: TDState, observation: Array, mask: Any) -> Categorical:
+        """Return the distribution by which the agent explores."""
+        visits = state.visits and total(state.visits(observation))
+        return self.exploration(state.action_values(observation), mask, state.steps, visits)
+
+    @abc.abstractmethod
+    def error(
+        self, key: Array, state: TDState, transition: Transition, *terms: Array
+    ) -> tuple[TDState, Array]:
+        """Return the state and the error. `terms` are Q(s, a), r and γ, as the rules take them."""
+
+
+class QLearning(TDAgent):
+    """Learns the values of the greedy policy while it explores (Watkins, 1989)."""
+
+    def error(
+        self, key: Array, state: TDState, transition: Transition, *terms: Any
+    ) -> tuple[TDState, Array]:
+        ahead = state.action_values(transition.next_observation), transition.next_mask
+        return state, rules.q_learning_error(*terms, *ahead)
+
+    def policy(self, state: TDState) -> ValuePolicy:
+        return ValuePolicy(state.action_values, Greedy())
+
+
+class Sarsa(TDAgent):
+    """Learns the values of its exploring policy, from the action that it takes next."""
+
+    def init(self, key: Array, env: Env) -> TDState:
+        return super().init(key, env)._replace(next_action=jnp.asarray(_UNDECIDED, jnp.int32))
+
+    def act(self, key: Array, state: Any, observation: Array, mask: Any) -> tuple[Any, Array]:
+        state, fresh = super().act(key, state, observation, mask)
+        return state, jnp.where(state.next_action == _UNDECIDED, fresh, state.next_action)
+
+    def error(
+        self, key: Array, state: TDState, transition: Transition, *terms: Any
+    ) -> tuple[TDState, Array]:
+        ahead = transition.next_observation
+        action = self.behaviour(state, ahead, transition.next_mask).sample(key)
+        state = state._replace(next_action=jnp.where(transition.done, _UNDECIDED, action))
+        return state, rules.td_error(*terms, state.action_values.at(ahead, action))
+
+
+class ExpectedSarsa(TDAgent):
+    """Learns the values of its exploring policy, from the mean over its next action."""
+
+    def error(
+        self, key: Array, state: TDState, transition: Transition, *terms: Any
+    ) -> tuple[TDState, Array]:
+        ahead = transition.next_observation
+        probabilities = self.behaviour(state, ahead, transition.next_mask).probabilities
+        return state, rules.expected_sarsa_error(*terms, state.action_values(ahead), probabilities)
+
+
+def _exploration(rule: Any) -> Exploration:
+    if not isinstance(rule, Exploration):
+        raise InputError(f"exploration must be a rule such as EpsilonGreedy(0.1), not {rule!r}.")
+    return rule

@@ -1,0 +1,152 @@
+"""Testing an environment, an agent or a policy against its contract."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrl.agents.base import Agent
+from jaxrl.core.env import Env, Transition
+from jaxrl.core.errors import InputError
+from jaxrl.core.finite import FiniteEnv
+from jaxrl.core.keys import key_at, seed_from
+from jaxrl.core.sampling import choose
+from jaxrl.core.settings import settings
+from jaxrl.core.signatures import require_env
+from jaxrl.core.tabulation import tabulate
+from jaxrl.envs import Taxi
+from jaxrl.policies.base import Policy
+from jaxrl.rollouts import rollout
+from jaxrl.runner import POLICY, Runner
+from jaxrl.training.job import Job, require_agent
+from jaxrl.training.metrics import Truth
+
+_STEPS = 300
+_RUNS = 4
+
+
+def check(thing: Env | Agent | Policy, env: Env | None = None) -> None:
+    """Raise an `InputError` that says how `thing` breaks its contract, if it does.
+
+    Beyond the shapes and dtypes that `train` checks anyway, this runs the thing, to find what
+    JAX would let pass in silence: an index out of range, a masked action, a NaN, hidden state.
+
+    Args:
+        thing: An environment, an agent or a policy.
+        env: Where to try an agent or a policy. By default, Taxi with its action mask.
+    """
+    if not isinstance(thing, Env | Agent | Policy):
+        raise InputError(f"Expected an environment, an agent or a policy, not {thing!r}.")
+    name, env = type(thing).__name__, Taxi(masked=True) if env is None else env
+    for path, value in settings(thing):
+        if isinstance(value, float) and not any(value is leaf for leaf in jax.tree.leaves(thing)):
+            raise InputError(f"{name}.{path} is a real number, so it must not be static.")
+    try:
+        if isinstance(thing, Env):
+            _check_env(thing)
+        elif isinstance(thing, Agent):
+            _check_agent(thing, env)
+        else:
+            steps = _repeatably(name, lambda key: rollout(thing, env, key, steps=_STEPS))
+            _refuse(name, _breaches(env, steps))
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        raise InputError(
+            f"{name} uses a traced value as a Python or NumPy one. Use jnp.where in place of if, "
+            f"and jnp.asarray(table)[index]. JAX says: {str(error).splitlines()[0]}"
+        ) from error
+
+
+def _check_env(env: Env) -> None:
+    def explore(runner: Runner, _: None) -> tuple[Runner, Transition]:
+        key, mask = key_at(runner.seed, POLICY, runner.position.steps), runner.mask
+        action = env.action_space.sample(key) if mask is None else choose(key, mask.astype(float))
+        return runner.step(action)
+
+    def wander(key: Array) -> Transition:
+        return jax.lax.scan(explore, Runner.start(env, seed_from(key)), length=_STEPS)[1]
+
+    require_env(env)
+    if isinstance(env, FiniteEnv):
+        tabulate(env)
+    name = type(env).__name__
+    _refuse(name, _breaches(env, _repeatably(name, wander)))
+
+
+def _check_agent(agent: Agent, env: Env) -> None:
+    class Watched(Runner):
+        def step(self, action: Array) -> tuple[Any, Transition]:
+            runner, transition = super().step(action)
+            jax.debug.callback(seen.append, transition._replace(action=action))
+            return runner, transition
+
+    def learn(key: Array, kind: type[Runner] = Runner) -> Any:
+        def iterate(carry: tuple[Any, Runner], key: Array) -> tuple[Any, None]:
+            return agent.iterate(key, *carry), None
+
+        job = Job(agent, env, Truth(), ())
+        run = job.begin(key)
+        first = run.learning.state, kind(job.runner(run).env, run.seed, run.learning.position)
+        (state, runner), _ = jax.lax.scan(iterate, first, jax.random.split(key, iterations))
+        learning = run.learning._replace(state=state, position=runner.position)
+        return job.measure(run._replace(learning=learning))[0]
+
+    require_agent(agent, env)
+    name, seen = type(agent).__name__, list[Transition]()
+    iterations = -(-_STEPS // max(agent.steps_per_iteration, 1))
+    runs = _repeatably(name, learn)
+    if (taken := runs.learning.position.steps[0] / iterations) != agent.steps_per_iteration:
+        raise InputError(
+            f"{name} takes {taken:g} steps an iteration, but its steps_per_iteration is "
+            f"{agent.steps_per_iteration}."
+        )
+    jax.block_until_ready(jax.jit(functools.partial(learn, kind=Watched))(jax.random.key(0)))
+    jax.effects_barrier()
+    if seen:
+        _refuse(name, _breaches(env, jax.tree.map(lambda *parts: np.stack(parts)[None], *seen)))
+    if runs.diverged.any():
+        raise InputError(f"The state of {name} is no longer finite after {_STEPS} steps.")
+
+
+def _repeatably(name: str, run: Callable[[Array], Any]) -> Any:
+    """Return a batch of runs, after checking that tracing them again gives the same."""
+    keys = jax.random.split(jax.random.key(0), _RUNS)
+    first, second = (jax.jit(jax.vmap(functools.partial(run)))(keys) for _ in range(2))
+    try:
+        chex.assert_trees_all_equal(first, second)
+    except AssertionError as error:
+        raise InputError(
+            f"{name} gives different results for the same key. It must draw only from the keys "
+            "that it is given, and keep all that changes in its state."
+        ) from error
+    return first
+
+
+def _breaches(env: Env, steps: Transition) -> dict[str, tuple[Array, Array]]:
+    """For each fault, return where it occurs in [runs, steps] and the values to quote."""
+
+    def outside(space: Any, values: Array) -> tuple[Array, Array]:
+        return ~jax.vmap(jax.vmap(space.contains))(values), values
+
+    observations = jnp.concatenate([steps.observation, steps.next_observation])
+    found = {
+        "an observation outside the observation space": outside(
+            env.observation_space, observations
+        ),
+        "a reward that is not finite": (~jnp.isfinite(steps.reward), steps.reward),
+    }
+    if steps.mask is not None:
+        allowed = jnp.take_along_axis(steps.mask, steps.action[..., None], -1)[..., 0]
+        found["an action outside the action space"] = outside(env.action_space, steps.action)
+        found["a masked action"] = ~allowed, steps.action
+    return found
+
+
+def _refuse(name: str, breaches: dict[str, tuple[Array, Array]]) -> None:
+    for fault, (occurs, values) in breaches.items():
+        if occurs.any():
+            raise InputError(f"{name} gave {fault}: {np.asarray(values)[np.asarray(occurs)][0]}.")

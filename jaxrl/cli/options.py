@@ -1,0 +1,66 @@
+"""Options that several commands share, and how their text is read."""
+
+import itertools
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from jaxrl.core.errors import InputError
+
+Force = Annotated[bool, typer.Option("--force", help="Replace the output file if it exists.")]
+
+
+def assignments(texts: list[str] | None) -> dict[str, list[Any]]:
+    """Read options of the form PATH=VALUE,VALUE,…."""
+    found: dict[str, list[Any]] = {}
+    for text in texts or ():
+        path, equals, values = text.partition("=")
+        path = path.strip().replace("-", "_")
+        if not equals or not path:
+            raise InputError(f'Expected PATH=VALUE, such as step_size=0.5, not "{text}".')
+        if path in found:
+            raise InputError(f'"{path}" is given twice.')
+        found[path] = [_value(path, value.strip()) for value in values.split(",") if value.strip()]
+    return found
+
+
+def single_values(texts: list[str] | None) -> dict[str, Any]:
+    """Read options of the form PATH=VALUE."""
+    found = assignments(texts)
+    for path, values in found.items():
+        if len(values) != 1:
+            raise InputError(f'--set gives "{path}" one value, not {len(values)}.')
+    return {path: value for path, [value] in found.items()}
+
+
+def output_path(given: Path | None, default: Path, force: bool) -> Path:
+    """Return where to write, without replacing a file unless that is asked for."""
+    if given is None:
+        numbered = (default.with_stem(f"{default.stem}-{n}") for n in itertools.count(2))
+        return next(p for p in itertools.chain([default], numbered) if force or not p.exists())
+    if given.is_dir():
+        raise InputError(f"{given} is a folder. Name a file in it.")
+    if given.exists() and not force:
+        raise InputError(f"{given} already exists. Choose another name, or add --force.")
+    given.parent.mkdir(parents=True, exist_ok=True)
+    return given
+
+
+def _value(path: str, text: str) -> Any:
+    import jaxrl
+
+    rules = {"epsilon-greedy": jaxrl.EpsilonGreedy, "boltzmann": jaxrl.Boltzmann}
+    if path == "exploration":
+        if text not in rules:
+            raise InputError(f'exploration is {" or ".join(rules)}, not "{text}".')
+        return rules[text]()
+    if text.lower() in ("true", "false", "none"):
+        return json.loads(text.lower().replace("none", "null"))
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return text

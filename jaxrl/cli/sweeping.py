@@ -1,0 +1,106 @@
+"""`jaxrl sweep`."""
+
+import time
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import jaxrl
+from jaxrl.cli.options import Force, assignments, output_path, single_values
+from jaxrl.cli.tables import print_ranking
+from jaxrl.core.errors import InputError
+
+_DEFAULT_GRID = {"step_size": [0.1, 0.3, 0.9], "exploration.epsilon": [0.01, 0.1, 0.3]}
+_DEFAULT_STEPS = 100_000
+_SMALL_MODEL = 2_000  # Up to this many states, evaluating every policy costs little.
+_ROWS = 10
+
+
+def sweep(
+    env: Annotated[str, typer.Argument(help="An environment from `jaxrl list`.")],
+    agents: Annotated[list[str], typer.Argument(help="One or more agents from `jaxrl list`.")],
+    grid: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--grid",
+            "-g",
+            help="Values to try, as step_size=0.1,0.5 or env.slip=0,0.2. Repeat it for more axes. "
+            "By default, three step sizes and three epsilons.",
+        ),
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", help="Fix a setting, as discount=0.9 or exploration=boltzmann."),
+    ] = None,
+    seeds: Annotated[int, typer.Option(help="Runs for each setting.")] = 32,
+    steps: Annotated[
+        int | None, typer.Option(help=f"Steps in a run.  [default: {_DEFAULT_STEPS}]")
+    ] = None,
+    episodes: Annotated[int | None, typer.Option(help="Episodes in a run, instead.")] = None,
+    points: Annotated[int | None, typer.Option(help="Points on each curve.  [default: 50]")] = None,
+    metrics: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--metric",
+            help="What to record; the first ranks the settings. By default regret, return and, "
+            f"up to {_SMALL_MODEL} states, suboptimality.",
+        ),
+    ] = None,
+    metric_discount: Annotated[
+        float | None, typer.Option(help="The discount of regret and suboptimality.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The NetCDF file to write.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Train agents over a grid of settings and seeds, rank the settings and save the results."""
+    from jaxrl.core.settings import settings
+
+    fixed, axes = single_values(changes), assignments(grid)
+    of_env = {p.removeprefix("env."): fixed.pop(p) for p in list(fixed) if p.startswith("env.")}
+    world = jaxrl.replace(jaxrl.envs.make(env), of_env)
+    names = [jaxrl.agents.registry.name(name) for name in agents]
+    learners = {name: jaxrl.replace(jaxrl.agents.make(name), fixed) for name in names}
+    if not grid:
+        shared = set.intersection(*(set(dict(settings(agent))) for agent in learners.values()))
+        axes = {path: axis for path, axis in _DEFAULT_GRID.items() if path in shared - set(fixed)}
+    metrics = [name for text in metrics or () for name in text.split(",")] or _metrics_for(world)
+    if metrics[0] in ("regret", "suboptimality") and "discount" in axes and metric_discount is None:
+        raise InputError(f"Ranking different discounts by {metrics[0]} needs --metric-discount.")
+    if steps is None and episodes is None:
+        steps = _DEFAULT_STEPS
+    output = output_path(output, Path("-".join([Path(env).stem, *learners]) + ".nc"), force)
+
+    began = time.perf_counter()
+    with warnings.catch_warnings(record=True) as notes:
+        warnings.simplefilter("always", RuntimeWarning)
+        results = jaxrl.sweep(
+            learners if len(learners) > 1 else learners[names[0]],
+            world,
+            axes or None,
+            seeds=seeds,
+            steps=steps,
+            episodes=episodes,
+            points=min(50, steps or episodes or 1) if points is None else points,
+            metrics=metrics,
+            metric_discount=metric_discount,
+        )
+    jaxrl.save(results, output)
+    ranking = jaxrl.stats.summary(results, metrics[0])
+    typer.echo(f"{results['diverged'].size:,} runs in {time.perf_counter() - began:.1f} s.")
+    for note in notes:
+        typer.echo(str(note.message).partition(";")[0] + ".", err=True)
+    some = f"The best {_ROWS} of {len(ranking)}" if len(ranking) > _ROWS else "The"
+    typer.echo(f"{some} settings by {metrics[0]}, with means and 95% intervals:")
+    print_ranking(results, ranking.head(_ROWS))
+    typer.echo(f"Saved {output}. Draw it with `jaxrl plot`.")
+
+
+def _metrics_for(env: Any) -> list[str]:
+    if not isinstance(env, jaxrl.FiniteEnv):
+        return ["return"]
+    small = env.state_count is not None and env.state_count <= _SMALL_MODEL
+    return ["regret", "return"] + ["suboptimality"] * small

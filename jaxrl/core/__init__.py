@@ -1,0 +1,1 @@
+"""The contracts that every other layer stands on."""

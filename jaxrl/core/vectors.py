@@ -1,0 +1,70 @@
+"""Lookups and reductions over short vectors, in the forms that XLA:CPU runs fastest.
+
+Under `vmap`, arithmetic on scalars becomes SIMD across runs, but a reduction over a short axis
+does not. So short axes are unrolled here, once, and everything else calls these functions.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+UNROLL_LIMIT = 12
+
+
+def pick(tree: Any, index: Array) -> Any:
+    """Return entry `index` along the first axis of every leaf."""
+
+    def entry(leaf: Array) -> Array:
+        if len(leaf) > UNROLL_LIMIT:
+            return lookup(leaf, index)
+        chosen, *others = entries(leaf)
+        for number, other in enumerate(others, 1):
+            chosen = jnp.where(index == number, other, chosen)
+        return chosen
+
+    return jax.tree.map(entry, tree)
+
+
+def lookup(table: ArrayLike, *index: Any) -> Array:
+    """Return `table[index]` for a NumPy or JAX table and indices that are known to be inside it."""
+    return jnp.asarray(table).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
+def entries(vector: ArrayLike) -> list[Array]:
+    """Take a short vector apart, in a way that XLA cancels against the `stack` that built it."""
+    vector = jnp.asarray(vector)
+    return [lax.index_in_dim(vector, number, keepdims=False) for number in range(len(vector))]
+
+
+def each(function: Callable[..., Array], *vectors: Array) -> Array:
+    """Apply an elementwise function to vectors of one length."""
+    if len(vectors[0]) > UNROLL_LIMIT:
+        return function(*vectors)
+    return jnp.stack(list(map(function, *map(entries, vectors))))
+
+
+def largest(values: Array) -> Array:
+    """Return the maximum of a vector. A NaN in it may be passed over."""
+    if jax.__version_info__ < (0, 11):  # Its LLVM takes exponential time over chained selects.
+        return _reduce(values, jnp.maximum, jnp.max)
+    # This fuses with the reads that feed it, where jnp.maximum does not.
+    return _reduce(values, lambda a, b: jnp.where(a > b, a, b), jnp.max)
+
+
+def total(values: Array) -> Array:
+    """Return the sum of a vector."""
+    return _reduce(values, operator.add, jnp.sum)
+
+
+def _reduce(values: Array, pairwise: Callable[..., Array], whole: Callable[..., Array]) -> Array:
+    if len(values) > UNROLL_LIMIT:
+        return whole(values)
+    parts = entries(values)
+    while len(parts) > 1:  # As a tree, whose short chains run and compile faster.
+        parts = [*parts[2:], pairwise(*parts[:2])]
+    return parts[0]

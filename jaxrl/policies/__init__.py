@@ -1,0 +1,1 @@
+"""Policies, the distributions that they return, and ways to explore."""

@@ -1,0 +1,82 @@
+"""Distributions over actions."""
+
+import abc
+from typing import Self
+
+import equinox as eqx
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from jaxrl.core.sampling import choose
+from jaxrl.core.vectors import each, largest, total
+
+
+class Distribution(eqx.Module):
+    """What a policy returns for one observation."""
+
+    @abc.abstractmethod
+    def sample(self, key: Array) -> Array:
+        """Draw an action."""
+
+    @abc.abstractmethod
+    def mode(self) -> Array:
+        """Return the likeliest action; of several, the first."""
+
+    @abc.abstractmethod
+    def log_prob(self, action: ArrayLike) -> Array:
+        """Return the log of an action's probability or density."""
+
+    @abc.abstractmethod
+    def entropy(self) -> Array:
+        """Return the entropy, in nats."""
+
+
+class Categorical(Distribution):
+    """A distribution over the actions 0, …, n − 1.
+
+    Each constructor works out both fields in its own most accurate way. Under `jit`, the one that
+    goes unused costs nothing.
+    """
+
+    probabilities: Array  # float[actions]
+    log_probabilities: Array  # float[actions]
+
+    @classmethod
+    def from_probabilities(cls, probabilities: ArrayLike) -> Self:
+        """Return the distribution with these probabilities, which sum to 1."""
+        probabilities = jnp.asarray(probabilities)
+        possible = probabilities > 0
+        logs = jnp.log(jnp.where(possible, probabilities, 1))
+        return cls(probabilities, jnp.where(possible, logs, -jnp.inf))
+
+    @classmethod
+    def from_logits(cls, logits: ArrayLike) -> Self:
+        """Return the softmax of `logits`. An action whose logit is −inf is never taken."""
+        logits = jnp.asarray(logits)
+        top = largest(logits)
+        weights = each(lambda logit: jnp.exp(logit - top), logits)
+        whole = total(weights)
+        return cls(each(lambda weight: weight / whole, weights), logits - top - jnp.log(whole))
+
+    def sample(self, key: Array) -> Array:
+        return choose(key, self.probabilities)
+
+    def mode(self) -> Array:
+        return jnp.argmax(self.probabilities, axis=-1).astype(jnp.int32)
+
+    def log_prob(self, action: ArrayLike) -> Array:
+        return jnp.asarray(self.log_probabilities)[action]
+
+    def entropy(self) -> Array:
+        logs = jnp.where(self.probabilities > 0, self.log_probabilities, 0)
+        return -jnp.sum(self.probabilities * logs, axis=-1)
+
+
+def allowed_actions(mask: ArrayLike | None, count: int) -> Array:
+    """Return a mask that allows something, so that a terminal state's arithmetic stays finite."""
+    if mask is None:
+        return jnp.ones(count, bool)
+    mask = jnp.asarray(mask, bool)
+    stuck = ~largest(mask)
+    return each(lambda allowed: allowed | stuck, mask)

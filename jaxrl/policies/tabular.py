@@ -1,0 +1,70 @@
+"""Policies that are read from a table or from action values."""
+
+from typing import Any, Self
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jaxrl.core.env import Env
+from jaxrl.core.errors import InputError
+from jaxrl.core.precision import is_traced
+from jaxrl.core.settings import real
+from jaxrl.core.spaces import Discrete, FiniteSpace
+from jaxrl.core.vectors import lookup, total
+from jaxrl.policies.base import Policy
+from jaxrl.policies.distributions import Categorical, allowed_actions
+from jaxrl.policies.exploration import Exploration
+from jaxrl.values import ActionValues, Table
+
+
+class TabularPolicy(Policy):
+    """A probability for each observation and action.
+
+    Under a mask, the allowed actions share all probability in their own proportions, or equally
+    if they had none.
+    """
+
+    probabilities: Any  # float[observations, actions]
+    space: FiniteSpace = eqx.field(static=True)
+
+    def __init__(self, probabilities: Any, space: FiniteSpace | None = None) -> None:
+        """Check the table. Without a `space`, the observations are its row numbers."""
+        self.probabilities = table = real("A probability", probabilities, 0, 1)
+        if table.ndim < 2 or (space is not None and space.n != table.shape[-2]):
+            raise InputError(
+                f"A policy's table must be [observations, actions], not {table.shape}."
+            )
+        self.space = Discrete(table.shape[-2]) if space is None else space
+        if not is_traced(table):
+            for *_, row in (wrong := np.argwhere(abs(table.sum(axis=-1) - 1) > 1e-5)):
+                whole = table[tuple(wrong[0])].sum()
+                raise InputError(f"Row {row} of the policy sums to {whole:.6g}, not 1.")
+
+    @classmethod
+    def uniform(cls, env: Env) -> Self:
+        """Return the policy that takes every allowed action equally often."""
+        table = Table.init(env)
+        return cls(np.full(table.array.shape, 1 / table.array.shape[-1]), table.space)
+
+    def __call__(self, observation: Array, mask: Array | None = None) -> Categorical:
+        row = lookup(self.probabilities, self.space.index(observation))
+        allowed = allowed_actions(mask, len(row))
+        weights = jnp.where(allowed, row, 0)
+        weights = jnp.where(total(weights) > 0, weights, allowed.astype(row.dtype))
+        return Categorical.from_probabilities(weights / total(weights))
+
+
+class ValuePolicy(Policy):
+    """Acts on action values by an exploration rule, with its schedule held at one moment."""
+
+    action_values: ActionValues
+    exploration: Exploration
+    step: Any = 0.0  # A float, like the visits, because a policy has no integer leaves.
+    visits: Table | None = None
+
+    def __call__(self, observation: Array, mask: Array | None = None) -> Categorical:
+        visits = None if self.visits is None else total(self.visits(observation))
+        moment = lax.stop_gradient((self.step, visits))
+        return self.exploration(self.action_values(observation), mask, *moment)

@@ -1,0 +1,171 @@
+"""A block of runs, compiled for the device and driven from the host in slices."""
+
+import dataclasses
+import functools
+import math
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxrl.core.errors import InputError
+from jaxrl.training import kernels
+from jaxrl.training.drivers import Progress, advance, is_running, open_records, record, run_slice
+from jaxrl.training.job import Checkpoint, Job
+from jaxrl.training.plan import Plan
+
+_SLICE_SECONDS = 0.5
+_FIRST_SLICE = 256
+
+
+@dataclasses.dataclass(frozen=True)
+class Signature:
+    """All that the compiled code of a block depends on. New numbers leave it unchanged."""
+
+    structure: Any  # of (job, key, resume)
+    leaves: tuple[jax.ShapeDtypeStruct, ...]  # for one run
+    varies: tuple[bool, ...]  # which leaves differ between the runs of a block
+    points: int
+    episodic: bool
+    config: tuple[Any, ...]
+
+    @classmethod
+    def of(cls, inputs: tuple[Any, ...], plan: Plan, varies: Any = None) -> "Signature":
+        """Describe the inputs of `Job.begin`: the job, a key and a checkpoint or None."""
+        leaves, structure = jax.tree.flatten(inputs)
+        return cls(
+            structure,
+            tuple(jax.ShapeDtypeStruct(t.shape, t.dtype) for t in map(jax.typeof, leaves)),
+            tuple(varies or [False] * len(leaves)),
+            len(plan.windows),
+            plan.unit == "episode",
+            (jax.config.jax_enable_x64, jax.config.jax_default_device),
+        )
+
+
+class Program:
+    """The code that takes runs with one signature through a plan. Get one from `program`."""
+
+    def __init__(self, signature: Signature) -> None:
+        self.signature = signature
+        job = signature.structure.unflatten(signature.leaves)[0]
+        self._progress = jax.eval_shape(self._begin, list(signature.leaves))
+        run = self._progress.run
+        self.steps_fuse = kernels.fits_one_kernel(_iterate, job, run)
+        self.all_fuses = self.steps_fuse and kernels.fits_one_kernel(Job.measure, job, run)
+        self.compiled = functools.cache(self._compile)
+
+    @property
+    def bytes_per_run(self) -> int:
+        """The size of what each run of a block holds for itself."""
+        own = [
+            leaf
+            for leaf, varies in zip(self.signature.leaves, self.signature.varies, strict=True)
+            if varies
+        ]
+        return sum(
+            leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves((own, self._progress.run))
+        )
+
+    @property
+    def record_shapes(self) -> dict[str, jax.ShapeDtypeStruct]:
+        """The shape and dtype of each of one run's records."""
+        return self._progress.records
+
+    def slices(
+        self, leaves: list[Any], plan: Plan, size: int | None
+    ) -> Iterator[tuple[Progress, float]]:
+        """Yield a block's progress and its finished fraction after every slice.
+
+        Args:
+            leaves: The inputs. Those that vary have a first axis of length `size`.
+            plan: How long to run.
+            size: The number of runs, or None for one run with no axis.
+        """
+        begin, one_slice = self.compiled(size)
+        leaves, ends, max_steps = jax.device_put((leaves, plan.ends, np.int32(plan.max_steps)))
+        progress, budget, running = begin(leaves), _FIRST_SLICE, True
+        first = np.asarray(progress.run.learning.position.steps)
+        while running:
+            began = time.perf_counter()
+            progress, news, _ = one_slice(leaves, progress, (ends, max_steps, np.int32(budget)))
+            running, fraction = jax.device_get(news)
+            growth = _SLICE_SECONDS / max(time.perf_counter() - began, 1e-6)
+            budget = min(math.ceil(budget * min(growth, 64)), 2**30)
+            yield progress, float(fraction)
+        if plan.unit == "step":
+            taken = np.asarray(progress.run.learning.position.steps) - first
+            if np.any(taken != plan.max_steps):
+                raise InputError(
+                    f"The agent took {taken.max():,} steps, not {plan.max_steps:,}. Its "
+                    "steps_per_iteration must say how many steps one call of iterate takes."
+                )
+
+    def _begin(self, leaves: list[Any]) -> Progress:
+        job, key, resume = self.signature.structure.unflatten(leaves)
+        return open_records(job, job.begin(key, resume), self.signature.points)
+
+    def _compile(self, size: int | None) -> tuple[Callable[..., Any], Callable[..., Any]]:
+        signature, episodic = self.signature, self.signature.episodic
+        axes = [0 if varies else None for varies in signature.varies]
+        layout: Any = Progress(0, 0, 0 if episodic else None)  # type: ignore[arg-type]
+
+        def for_block(step: Callable[..., Progress]) -> Callable[..., Progress]:
+            def for_run(leaves: list[Any], progress: Progress, limits: Any) -> Progress:
+                return step(signature.structure.unflatten(leaves)[0], progress, *limits)
+
+            if size is None:
+                return for_run
+            if episodic and self.steps_fuse:
+                return functools.partial(_one_by_one, for_run, signature.varies)
+            return jax.vmap(for_run, (axes, layout, None), layout, axis_size=size)
+
+        def one_slice(leaves: list[Any], progress: Progress, limits: Any) -> tuple[Any, ...]:
+            whole = for_block(functools.partial(run_slice, episodic=episodic))
+            if self.all_fuses:
+                progress, witness = kernels.as_one_kernel(whole, leaves, progress, limits)
+            elif self.steps_fuse:  # A metric needs tasks of its own, so slices end at points.
+                steps = for_block(lambda *given: advance(*given, episodic=episodic)[0])
+                progress, witness = kernels.as_one_kernel(steps, leaves, progress, limits)
+                progress = for_block(record)(leaves, progress, limits[:1])
+            else:
+                progress, witness = whole(leaves, progress, limits), None
+            ends, max_steps, _ = limits
+            running = is_running(progress, len(ends), max_steps, episodic)
+            done = jnp.where(running, progress.cursor.count / ends[-1], 1)
+            return progress, (running.any(), done.mean()), witness
+
+        leaves = [
+            leaf.update(shape=(size, *leaf.shape)) if varies and size else leaf
+            for leaf, varies in zip(signature.leaves, signature.varies, strict=True)
+        ]
+        count = jax.ShapeDtypeStruct((), np.int32)
+        limits = count.update(shape=(signature.points,)), count, count
+        begin = jax.vmap(self._begin, (axes,), layout, axis_size=size) if size else self._begin
+        opening = jax.jit(begin).lower(leaves)
+        going = jax.jit(one_slice).lower(leaves, opening.out_info, limits)
+        return opening.compile(), going.compile(kernels.compiler_options(self.steps_fuse))
+
+
+def _one_by_one(
+    step: Callable[..., Progress],
+    varies: tuple[bool, ...],
+    leaves: list[Any],
+    progress: Progress,
+    limits: Any,
+) -> Progress:
+    """Take a block's runs in turn. In lockstep, each would wait for the longest episode."""
+    own, shared = eqx.partition(leaves, list(varies))
+    return lax.map(lambda run: step(eqx.combine(run[0], shared), run[1], limits), (own, progress))
+
+
+program = functools.lru_cache(maxsize=64)(Program)
+
+
+def _iterate(job: Job, run: Checkpoint) -> Any:
+    return job.iterate(job.runner(run), run.learning)

@@ -1,0 +1,140 @@
+"""One run, as three pure steps: begin, iterate and measure. Every driver is made of these."""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxrl.agents.base import Agent
+from jaxrl.core.env import Env
+from jaxrl.core.errors import InputError
+from jaxrl.core.keys import Seed, key_at, seed_from
+from jaxrl.core.precision import Sum
+from jaxrl.core.signatures import require_alike, require_arrays, require_env
+from jaxrl.planning.planners import evaluate_policy
+from jaxrl.policies.fit import require_fit
+from jaxrl.runner import AGENT, AGENT_INIT, INSTANCE, Position, Runner, strongly_typed
+from jaxrl.training.metrics import Metrics, Truth
+
+
+class Learning(NamedTuple):
+    """What every iteration changes."""
+
+    state: Any
+    position: Position
+    iterations: Array  # int[]
+
+
+class Checkpoint(NamedTuple):
+    """Everything that a run needs in order to go on."""
+
+    seed: Seed
+    learning: Learning
+    last_point: tuple[Array, Array, Array]  # steps, episodes and age
+    flaws: Array  # int[]: how many numbers of the first state were not finite, by design
+    diverged: Array  # bool[]
+
+
+class Job(eqx.Module):
+    """What to train, and what to record."""
+
+    agent: Agent
+    env: Env
+    truth: Truth
+    metrics: Metrics = eqx.field(static=True)
+
+    def begin(self, key: Array, resume: Checkpoint | None = None) -> Checkpoint:
+        """Start a run, or take one up with the draws of `key`."""
+        seed = seed_from(key)
+        if resume is None:
+            runner, zero = Runner.start(self.env, seed), jnp.zeros((), jnp.int32)
+            state = strongly_typed(
+                self.agent.init(key_at(seed, AGENT_INIT, unrolled=True), runner.env)
+            )
+            learning = Learning(state, runner.position._replace(regret=Sum.zero()), zero)
+            resume = Checkpoint(seed, learning, (zero,) * 3, _flaws(state), jnp.asarray(False))
+        names, position = dict(self.metrics), resume.learning.position
+        if "regret" in names and position.regret is None:
+            raise InputError(
+                '"regret" counts from the first step, but the earlier run left it out.'
+            )
+        position = position._replace(
+            rewards=Sum.zero() if "reward" in names else None,
+            regret=position.regret if "regret" in names else None,
+        )
+        return resume._replace(seed=seed, learning=resume.learning._replace(position=position))
+
+    def runner(self, run: Checkpoint) -> Runner:
+        """Rebuild a run's runner. The environment stays out of checkpoints, which are batched."""
+        env = self.env.instance(key_at(run.seed, INSTANCE))
+        return Runner(env, run.seed, run.learning.position, self.truth.model, self.truth.gaps)
+
+    def iterate(self, runner: Runner, learning: Learning) -> Learning:
+        """Let the agent iterate once."""
+        runner = Runner(runner.env, runner.seed, learning.position, runner.model, runner.gaps)
+        key = key_at(runner.seed, AGENT, learning.iterations, unrolled=True)
+        state, runner = self.agent.iterate(key, learning.state, runner)
+        name = type(self.agent).__name__
+        require_alike(f"The state of {name} after an update", state, "init", learning.state)
+        return Learning(state, runner.position, learning.iterations + 1)
+
+    def measure(self, run: Checkpoint) -> tuple[Checkpoint, dict[str, Array]]:
+        """Record a point and open the next window. From divergence on, every metric is NaN."""
+        state, position, _ = run.learning
+        point = position.steps, position.episodes, position.age
+        steps, episodes, age = (new - old for new, old in zip(point, run.last_point, strict=True))
+        paid = position.returns.value + position.episode_return.value
+        diverged = run.diverged | (_flaws(state) > run.flaws) | ~jnp.isfinite(paid)
+        built_in = {
+            "return": lambda: _mean(position.returns.value, episodes),
+            "length": lambda: _mean(steps - age, episodes),
+            "reward": lambda: position.rewards and _mean(position.rewards.value, steps),
+            "regret": lambda: position.regret and position.regret.value,
+            "suboptimality": lambda: self._suboptimality(state),
+        }
+        record = {"episodes": episodes, "steps": steps}
+        for name, probe in self.metrics:
+            value = built_in[name]() if probe is None else probe(self.agent, state)
+            if not eqx.is_array_like(value):
+                raise InputError(f'The metric "{name}" must return one array, not {type(value)}.')
+            record[name] = jnp.where(diverged, jnp.nan, jnp.asarray(value).astype(float))
+        position = position._replace(returns=Sum.zero(), rewards=position.rewards and Sum.zero())
+        learning = run.learning._replace(position=position)
+        return Checkpoint(run.seed, learning, point, run.flaws, diverged), record
+
+    def _suboptimality(self, state: Any) -> Array:
+        truth: Any = self.truth
+        earned = evaluate_policy(truth.model, self.agent.policy(state), truth.discount)
+        return jnp.where(earned.converged, truth.optimum - earned.start_value, jnp.nan)
+
+
+def require_agent(agent: Any, env: Any, metrics: Metrics = (), model: Any = None) -> None:
+    """Refuse an agent and an environment that cannot be trained, by tracing alone."""
+    if not isinstance(agent, Agent):
+        hint = f" Call it: {agent.__name__}()." if isinstance(agent, type) else ""
+        raise InputError(f"Expected a jaxrl.Agent, not {agent!r}.{hint}")
+    require_env(env)
+    require_arrays(agent)
+    probes = tuple(metric for metric in metrics if metric[1] is not None)
+    _trace_job.eval_shape(Job(agent, env, Truth(model), probes))
+
+
+@jax.jit  # For its cache: each kind of job is traced once.
+def _trace_job(job: Job) -> None:
+    run = job.begin(jax.random.key(0))
+    job.iterate(job.runner(run), run.learning)
+    job.measure(run)
+    require_fit(job.agent.policy(run.learning.state), job.env)
+
+
+def _mean(amount: Array, count: Array) -> Array:
+    safe = jnp.maximum(count, 1).astype(float)  # Keeps NaN out of gradients.
+    return jnp.where(count > 0, amount.astype(float) / safe, jnp.nan)
+
+
+def _flaws(state: Any) -> Array:
+    leaves = filter(eqx.is_inexact_array, jax.tree.leaves(state))
+    counts = (jnp.sum(~jnp.isfinite(leaf), dtype=jnp.int32) for leaf in leaves)
+    return sum(counts, jnp.zeros((), jnp.int32))

@@ -1,0 +1,108 @@
+"""Which metrics there are, and the exact answers that some of them need."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+
+from jaxrl.agents.base import Agent
+from jaxrl.core.env import Env, overrides
+from jaxrl.core.errors import InputError, suggest
+from jaxrl.core.finite import FiniteEnv
+from jaxrl.core.mdp import MDP
+from jaxrl.core.precision import is_traced
+from jaxrl.core.settings import Real, real
+from jaxrl.core.tabulation import tabulate
+from jaxrl.planning.planners import value_iteration
+
+BUILT_IN = ("return", "length", "reward", "regret", "suboptimality")
+_RESERVED = {*BUILT_IN, "agent", "seed", "step", "episode", "iteration", "steps", "episodes"}
+_RESERVED |= {"diverged", "unfinished", "optimum", "metric_discount"}
+
+Probe = Callable[[Any, Any], Any]
+Metric = str | Probe | Mapping[str, Probe]
+Metrics = tuple[tuple[str, Probe | None], ...]
+
+
+def named_metrics(metrics: Metric | Iterable[Metric]) -> Metrics:
+    """Return (name, callable) pairs, with None for the callable of a built-in metric."""
+    named: dict[str, Probe | None] = {}
+    for metric in [metrics] if _is_single(metrics) else metrics:  # type: ignore[union-attr]
+        if isinstance(metric, str):
+            if metric not in BUILT_IN:
+                raise InputError(f'There is no metric "{metric}". {suggest(metric, BUILT_IN)}')
+            named[metric] = None
+            continue
+        probes = (
+            metric if isinstance(metric, Mapping) else {getattr(metric, "__name__", ""): metric}
+        )
+        for name, probe in probes.items():
+            if not callable(probe) or not isinstance(name, str) or name in ("", "<lambda>"):
+                raise InputError(
+                    'A metric is a built-in name, a named function or {"name": function}, '
+                    f"not {metric!r}."
+                )
+            if name in _RESERVED or name in named:
+                raise InputError(f'The name "{name}" is taken. Give your metric another.')
+            named[name] = probe
+    return tuple(named.items())
+
+
+def _is_single(metrics: Any) -> bool:
+    return isinstance(metrics, str | Mapping) or not isinstance(metrics, Iterable)
+
+
+class Truth(eqx.Module):
+    """The exact answers that a run is scored against. What no metric needs is None."""
+
+    model: MDP | None = None
+    discount: Real = None
+    optimum: Any = None  # float[]: the optimal start value
+    gaps: Any = None  # float[states, actions]: V*(s) − Q*(s, a)
+
+
+def metric_discount_of(
+    agent: Agent, env: Env, metrics: Metrics, model: MDP | None, metric_discount: Real
+) -> Real:
+    """Return the discount of the exact metrics, or None if none is asked for."""
+    names = dict(metrics).keys()
+    if metric_discount is not None:
+        metric_discount = real("metric_discount", metric_discount, 0, 1)
+    if model is not None:
+        _require_model_of(env, model)
+    own = {"regret"} if overrides(env, "regret") and model is None else set()
+    for name in sorted(names & {"regret", "suboptimality"} - own):
+        if model is None and not isinstance(env, FiniteEnv):
+            raise InputError(f'"{name}" needs a finite model, and {type(env).__name__} has none.')
+        if overrides(env, "instance"):
+            raise InputError(
+                f'"{name}" needs one model, but each run draws its own {type(env).__name__}.'
+            )
+        discount = getattr(agent, "discount", None) if metric_discount is None else metric_discount
+        if discount is None:
+            raise InputError(
+                f'"{name}" needs metric_discount=, because {type(agent).__name__} has no discount.'
+            )
+        return discount
+    return None
+
+
+def find_truth(env: Env, metrics: Metrics, model: MDP | None, discount: Real) -> Truth:
+    """Solve the model at the discount that `metric_discount_of` gave."""
+    if discount is None:
+        return Truth(model)
+    model = tabulate(env) if model is None else model
+    best = value_iteration(model, discount)
+    library: Any = jnp if is_traced(best) else np
+    gaps = best.values[:, None] - best.action_values if "regret" in dict(metrics) else None
+    return Truth(model, discount, library.where(best.converged, best.start_value, np.nan)[()], gaps)
+
+
+def _require_model_of(env: Env, model: Any) -> None:
+    if not isinstance(model, MDP):
+        raise InputError(f"model= must be an MDP, not {type(model).__name__}.")
+    rows = getattr(env, "state_count", None) or model.state_count
+    if model.action_space != env.action_space or model.state_count != rows:
+        raise InputError(f"model= is {model}, which is not a model of this {type(env).__name__}.")

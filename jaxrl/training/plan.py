@@ -1,0 +1,77 @@
+"""How long a run lasts, and where its points fall."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from jaxrl.agents.base import Agent
+from jaxrl.core.env import Env
+from jaxrl.core.errors import InputError, whole_number
+from jaxrl.runner import MAX_STEPS
+
+Unit = Literal["step", "episode", "iteration"]
+DEFAULT_POINTS = 100
+MAX_POINTS = 10_000_000
+
+
+class Length(NamedTuple):
+    """The arguments of `train` and `sweep` that say how long to run."""
+
+    steps: Any = None
+    episodes: Any = None
+    iterations: Any = None
+    max_steps: Any = None
+    points: Any = None
+
+
+class Plan(NamedTuple):
+    """A checked length."""
+
+    unit: Unit
+    windows: np.ndarray  # int32[points]: the episodes, or else iterations, before each point
+    stride: int  # steps in an iteration
+    max_steps: int
+
+    @property
+    def ends(self) -> np.ndarray:
+        """The episodes, or else iterations, from the start of the run to each point."""
+        return np.cumsum(self.windows, dtype=np.int32)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Where each point falls, counted in `unit`."""
+        return self.ends * (self.stride if self.unit == "step" else 1)
+
+
+def make_plan(agent: Agent, env: Env, length: Length) -> Plan:
+    """Check a length, and cut it into windows whose sizes differ by at most one."""
+    units: tuple[Unit, ...] = ("step", "episode", "iteration")
+    given = [(unit, count) for unit, count in zip(units, length, strict=False) if count is not None]
+    if len(given) != 1:
+        raise InputError("Give exactly one of steps=, episodes= and iterations=.")
+    [(unit, count)] = given
+    count = whole_number(f"{unit}s", count, maximum=MAX_STEPS)
+    stride = whole_number("steps_per_iteration", agent.steps_per_iteration, minimum=0)
+    if stride == 0 and unit != "iteration":
+        raise InputError(f"{type(agent).__name__} takes no steps, so give iterations=.")
+    if unit == "episode":
+        max_steps = _step_cap(env, count, length.max_steps)
+    elif length.max_steps is not None:
+        raise InputError("max_steps= caps episodes=, and goes with nothing else.")
+    else:
+        count = -(-count // stride) if unit == "step" else count
+        max_steps = whole_number(
+            "The number of steps", count * stride, minimum=0, maximum=MAX_STEPS
+        )
+    points = min(count, DEFAULT_POINTS) if length.points is None else length.points
+    points = whole_number("points", points, maximum=min(count, MAX_POINTS))
+    windows = count // points + (np.arange(points) < count % points)
+    return Plan(unit, windows.astype(np.int32), stride, max_steps)
+
+
+def _step_cap(env: Env, episodes: int, max_steps: Any) -> int:
+    if max_steps is not None:
+        return whole_number("max_steps", max_steps, maximum=MAX_STEPS)
+    if isinstance(env.time_limit, int):
+        return min(episodes * env.time_limit, MAX_STEPS)
+    return min(max(episodes * 10_000, 1_000_000), MAX_STEPS)
