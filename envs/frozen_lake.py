@@ -31,7 +31,7 @@ class FrozenLake(Grid):
             Gymnasium's 100 and 200.
     """
 
-    layout: Layout = field("4x4", static=True, converter=_layout)
+    layout: Any = field("4x4", static=True, converter=_layout)
     slip: Real = field(2 / 3, minimum=0, maximum=1, optional=True)
     time_limit: Any = field("auto", static=True)
 

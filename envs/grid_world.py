@@ -9,7 +9,7 @@ from jax import Array
 from jaxrl.core.errors import InputError
 from jaxrl.core.settings import Real, field, real
 from jaxrl.core.vectors import lookup
-from jaxrl.envs.grid import START, WALL, Grid, Layout, parse_layout
+from jaxrl.envs.grid import START, WALL, Grid, parse_layout
 
 _ROOMS = """
     S...#....
@@ -40,7 +40,7 @@ class GridWorld(Grid):
         slip: The probability that a move turns aside, half of it to each side.
     """
 
-    layout: Layout = field(_ROOMS, static=True, converter=parse_layout)
+    layout: Any = field(_ROOMS, static=True, converter=parse_layout)
     rewards: Mapping[str, Real] = field(default_factory=lambda: {"G": 1.0}, converter=_rewards)
     terminal: str = field("G", static=True, converter="".join)
     step_reward: Real = field(0.0)

@@ -14,7 +14,7 @@ FORMAT_VERSION = 1
 
 
 def save(results: "xarray.Dataset", path: str | os.PathLike[str]) -> None:
-    """Write the results of a sweep. A file that is already there is replaced whole, or not at all."""
+    """Write the results of a sweep. An existing file is replaced whole, or not at all."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".jaxrl-") as folder:

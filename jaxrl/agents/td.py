@@ -21,6 +21,9 @@ from jaxrl.values import ActionValues, Table
 
 _UNDECIDED = -1
 
+Terms = tuple[Array, Array, Array]
+"""Q(s, a), r and γ: the first arguments of every rule."""
+
 
 class TDState(NamedTuple):
     """What a temporal-difference agent has learnt. A table's numbers are `action_values.array`."""
@@ -62,13 +65,15 @@ class TDAgent(Agent):
         value = state.action_values.at(*place)
         discount = jnp.where(transition.terminated, 0, self.discount).astype(value.dtype)
         reward = jnp.asarray(transition.reward).astype(value.dtype)
-        state, error = self.error(key, state, transition, value, reward, discount)
-        visits = state.visits
-        step_size = value_of(self.step_size, state.steps, visits and visits.at(*place))
+        state, error = self.error(key, state, transition, (value, reward, discount))
+        visits, count = state.visits, None
+        if visits is not None:
+            visits, count = visits.add(*place, 1), visits.at(*place)
+        step_size = value_of(self.step_size, state.steps, count)
         return state._replace(
             action_values=state.action_values.add(*place, step_size.astype(value.dtype) * error),
             steps=state.steps + 1,
-            visits=visits and visits.add(*place, 1),
+            visits=visits,
         )
 
     def policy(self, state: TDState) -> ValuePolicy:
@@ -77,21 +82,21 @@ class TDAgent(Agent):
 
     def behaviour(self, state: TDState, observation: Array, mask: Any) -> Categorical:
         """Return the distribution by which the agent explores."""
-        visits = state.visits and total(state.visits(observation))
+        visits = None if state.visits is None else total(state.visits(observation))
         return self.exploration(state.action_values(observation), mask, state.steps, visits)
 
     @abc.abstractmethod
     def error(
-        self, key: Array, state: TDState, transition: Transition, *terms: Array
+        self, key: Array, state: TDState, transition: Transition, terms: Terms
     ) -> tuple[TDState, Array]:
-        """Return the state and the error. `terms` are Q(s, a), r and γ, as the rules take them."""
+        """Return the state and the error."""
 
 
 class QLearning(TDAgent):
     """Learns the values of the greedy policy while it explores (Watkins, 1989)."""
 
     def error(
-        self, key: Array, state: TDState, transition: Transition, *terms: Any
+        self, key: Array, state: TDState, transition: Transition, terms: Terms
     ) -> tuple[TDState, Array]:
         ahead = state.action_values(transition.next_observation), transition.next_mask
         return state, rules.q_learning_error(*terms, *ahead)
@@ -111,7 +116,7 @@ class Sarsa(TDAgent):
         return state, jnp.where(state.next_action == _UNDECIDED, fresh, state.next_action)
 
     def error(
-        self, key: Array, state: TDState, transition: Transition, *terms: Any
+        self, key: Array, state: TDState, transition: Transition, terms: Terms
     ) -> tuple[TDState, Array]:
         ahead = transition.next_observation
         action = self.behaviour(state, ahead, transition.next_mask).sample(key)
@@ -123,7 +128,7 @@ class ExpectedSarsa(TDAgent):
     """Learns the values of its exploring policy, from the mean over its next action."""
 
     def error(
-        self, key: Array, state: TDState, transition: Transition, *terms: Any
+        self, key: Array, state: TDState, transition: Transition, terms: Terms
     ) -> tuple[TDState, Array]:
         ahead = transition.next_observation
         probabilities = self.behaviour(state, ahead, transition.next_mask).probabilities

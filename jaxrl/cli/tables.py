@@ -1,5 +1,6 @@
 """Tables for the terminal."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -56,8 +57,10 @@ def print_ranking(results: "xarray.Dataset", ranking: "pandas.DataFrame") -> Non
 
 
 def _estimate(mean: float, reach: float) -> str:
-    if mean != mean:
+    """Write a mean and the reach of its interval, to two digits of the reach."""
+    if math.isnan(mean):
         return "-"
-    if abs(mean) >= 1000 and abs(mean) < 1e9:
-        return f"{mean:,.0f}" + f" ± {reach:,.0f}" * (reach == reach)
-    return f"{mean:.4g}" + f" ± {reach:.2g}" * (reach == reach)
+    if not 0 < reach < 1e9:
+        return f"{mean:.5g}" + " ± 0" * (reach == 0)
+    decimals = min(max(1 - math.floor(math.log10(reach)), 0), 4)
+    return f"{mean:,.{decimals}f} ± {reach:,.{decimals}f}"

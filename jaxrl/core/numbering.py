@@ -1,4 +1,4 @@
-"""Consecutive numbers for values of any fixed shape: a hash table that NumPy fills and JAX reads."""
+"""Numbers for values of any fixed shape: a hash table that NumPy fills and JAX reads."""
 
 import functools
 import hashlib
@@ -24,6 +24,7 @@ class Numbering:
 
     def __init__(self, example: Any) -> None:
         """Start an empty numbering of values with the shapes and dtypes of `example`."""
+        self._structure: Any
         leaves, self._structure = jax.tree.flatten(example)
         self._layout = tuple((tuple(leaf.shape), np.dtype(leaf.dtype)) for leaf in leaves)
         self._sizes = [math.prod(shape) * dtype.itemsize for shape, dtype in self._layout]

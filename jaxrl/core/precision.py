@@ -17,6 +17,11 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
+def under_jit() -> bool:
+    """Tell whether the caller is being traced into a program, even if its inputs are concrete."""
+    return is_traced(jax.device_put(0))
+
+
 def exactly(function: Callable[..., Result], *arguments: Any) -> Result:
     """Call `function` in float64 and return NumPy arrays, unless an argument is traced.
 

@@ -39,7 +39,7 @@ def require_member(what: str, value: Any, space: Space) -> None:
 
 def require_array(what: str, value: Any, shape: tuple[int, ...], kinds: str, wanted: str) -> None:
     """Refuse a value that is not an array of this shape and one of these NumPy kinds."""
-    if jax.tree.structure(value) == jax.tree.structure(0):
+    if eqx.is_array_like(value) or isinstance(value, jax.ShapeDtypeStruct):
         array = jax.eval_shape(jnp.asarray, value)
         if array.shape == shape and array.dtype.kind in kinds:
             return
@@ -48,7 +48,8 @@ def require_array(what: str, value: Any, shape: tuple[int, ...], kinds: str, wan
 
 def require_alike(what: str, new: Any, source: str, old: Any) -> None:
     """Refuse a state whose structure, shapes or dtypes differ from those that it began with."""
-    if jax.tree.structure(new) != jax.tree.structure(old):
+    structure: Any = jax.tree.structure(new)
+    if structure != jax.tree.structure(old):
         raise InputError(f"{what} is {_describe(new)}, but {source} gave {_describe(old)}.")
     for (path, after), before in zip(
         jax.tree.leaves_with_path(new), jax.tree.leaves(old), strict=True

@@ -1,7 +1,7 @@
 """The sets that observations and actions come from."""
 
 import abc
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import jax
@@ -41,7 +41,13 @@ class Space(eqx.Module):
 class FiniteSpace(Space):
     """A space whose `n` members are numbered from 0, so that a table can hold a row for each."""
 
-    n: eqx.AbstractVar[int]
+    if TYPE_CHECKING:
+
+        @property
+        def n(self) -> int: ...
+
+    else:
+        n: eqx.AbstractVar[int]
 
     @abc.abstractmethod
     def index(self, value: ArrayLike) -> Array:
@@ -87,7 +93,7 @@ class Enumerated(FiniteSpace):
     numbering: Numbering = eqx.field(static=True)
 
     @property
-    def n(self) -> int:  # type: ignore[override]
+    def n(self) -> int:
         return len(self.numbering)
 
     @property

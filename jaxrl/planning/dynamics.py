@@ -26,7 +26,7 @@ class Dynamics(eqx.Module):
         """Return the dynamics of a model."""
         probability, next_state, reward, terminated = mdp._table.dense
         # A masked row ends the episode and pays nothing, which is right for a state with no action.
-        allowed = None if mdp._mask is None else mdp._mask | ~mdp._mask.any(axis=0)
+        allowed = None if mdp._mask is None else mdp._mask | ~mdp._mask.any(axis=0)[None]
         ends = (terminated & (probability > 0)).any(axis=1)
         return cls(
             (probability * reward).sum(axis=1),

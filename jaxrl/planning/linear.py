@@ -1,6 +1,7 @@
 """Solving x = b + γ P x without forming a matrix."""
 
 from collections.abc import Callable
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -28,7 +29,7 @@ def solve_linear(
     def noise(x: Array) -> Array:
         return jnp.finfo(x.dtype).eps * (abs(x).max() + abs(right).max())
 
-    def improve(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def improve(carry: Any) -> Any:
         x, now, _, count = carry
         correction, _ = bicgstab(
             lambda x: x - expect(x),

@@ -65,9 +65,9 @@ def _checked(mdp: Any, discount: Real, tolerance: Real, max_iterations: int) -> 
 @jax.jit
 def _value_iteration(mdp: MDP, discount: Array, tolerance: Any, limit: Array) -> Solution:
     dynamics = Dynamics.of(mdp, discount)
-    goal = _DEFAULT_TOLERANCE if tolerance is None else tolerance
+    goal: Any = _DEFAULT_TOLERANCE if tolerance is None else tolerance
 
-    def improve(carry: tuple[Array, ...]) -> tuple[Array, ...]:
+    def improve(carry: Any) -> Any:
         values, radius, _, count = carry
         backed_up = dynamics.backup(values)
         now = bracket(dynamics, values, backed_up)
@@ -84,14 +84,14 @@ def _value_iteration(mdp: MDP, discount: Array, tolerance: Any, limit: Array) ->
 
 @jax.jit
 def _evaluate_policy(
-    mdp: MDP, policy: Policy, discount: Array, tolerance: Any, limit: Array
+    mdp: MDP, policy: Any, discount: Array, tolerance: Any, limit: Array
 ) -> Evaluation:
     def probabilities(row: Array) -> Array:
         return policy(mdp.observe(row), mdp.action_mask(row)).probabilities
 
     dynamics = Dynamics.of(mdp, discount)
     table = jax.vmap(probabilities, out_axes=1)(jnp.arange(mdp.state_count, dtype=jnp.int32))
-    chain = dynamics.under(table / table.sum(axis=0))
+    chain = dynamics.under(table / table.sum(axis=0)[None])
     goal = (1 - discount) * (_DEFAULT_TOLERANCE if tolerance is None else tolerance) / 2
     right = chain.reward[0]
     values, count = solve_linear(lambda x: chain.expect(x)[0], right, right, goal, limit)
@@ -108,7 +108,7 @@ def _record(
     action_values: Array,
     backed_up: Array,
     tolerance: Any,
-) -> tuple[Array, ...]:
+) -> tuple[Array, Array, Array, Array, Array]:
     shift, radius, rounding = bracket(dynamics, values, backed_up)
     values, bound = backed_up + shift, radius + rounding
     goal = jnp.maximum(_DEFAULT_TOLERANCE, 2 * rounding) if tolerance is None else tolerance

@@ -59,7 +59,7 @@ class Solution(Evaluation):
                     "States that look alike need different actions here, so no policy of the "
                     "observations is this optimum. Its actions by row are in .actions."
                 )
-        chosen = actions[..., None] == library.arange(self.action_values.shape[-1])
+        chosen = library.eye(self.action_values.shape[-1])[actions]
         return TabularPolicy(chosen.astype(self.values.dtype), self._space)
 
 

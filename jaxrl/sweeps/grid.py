@@ -34,7 +34,7 @@ class Setting(NamedTuple):
 
 
 def grid_axes(agents: Agent | Mapping[str, Agent], grid: Mapping[str, Any] | None) -> Axes:
-    """Return the values along each axis of a sweep, with the agents' names first if they have any."""
+    """Return the values along each axis of a sweep, with any agents' names first."""
     if not isinstance(grid, Mapping | None):
         raise InputError(f'The grid must be a dict, as {{"step_size": [0.1, 0.5]}}, not {grid!r}.')
     if grid is not None and not grid:

@@ -14,7 +14,7 @@ from jaxrl.agents.base import Agent
 from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
 from jaxrl.core.mdp import MDP
-from jaxrl.core.precision import is_traced
+from jaxrl.core.precision import is_traced, under_jit
 from jaxrl.core.settings import Real
 from jaxrl.sweeps.grid import expand, grid_axes, group_alike, make_jobs, seed_numbers
 from jaxrl.sweeps.progress import ProgressBar
@@ -60,14 +60,11 @@ def sweep(
         A dataset with each metric over (…grid, seed, step), the count of `episodes` in each
         window, and a `diverged` flag for each run. Exact metrics add the `optimum`.
     """
-    if is_traced(
-        (agent, env, grid and list(dict(grid).values()) if isinstance(grid, Mapping) else ())
-    ):
+    if is_traced((agent, env)) or under_jit():
         raise InputError("sweep runs on the host. Under jit, vmap or grad, use train.")
     named, axes, numbers = named_metrics(metrics), grid_axes(agent, grid), seed_numbers(seeds)
     length = Length(steps, episodes, iterations, max_steps, points)
     runs = math.prod(map(len, axes.values())) * len(numbers)
-    require_room(runs, 4 * (len(named) + 2))
     settings = expand(agent, env, axes, named, model, metric_discount)
     labels = coordinates(axes)
     for name in labels.keys() & dict(named).keys():
@@ -78,6 +75,7 @@ def sweep(
             "These agents would record at different steps. Make steps= a multiple of points= "
             "times each agent's steps_per_iteration."
         )
+    require_room(runs, 4 * (len(named) + 2) * len(plans[0].windows))
     jobs, results = make_jobs(settings, env, named, model), Results(len(settings), numbers)
     groups = []
     for members in group_alike(jobs, [(plan.stride, plan.max_steps) for plan in plans]):
@@ -98,11 +96,20 @@ def sweep(
 
 def _run_blocks(groups: list[tuple[list[int], Group]], results: Results, bar: ProgressBar) -> None:
     stop = threading.Event()
-    x64, device = jax.config.jax_enable_x64, jax.config.jax_default_device
+    x64, device = jax.enable_x64.value, jax.default_device.value
 
     def task(members: list[int], group: Group, block: range) -> None:
+        reported = 0.0
+
+        def report(fraction: float) -> None:
+            nonlocal reported
+            if stop.is_set():
+                raise concurrent.futures.CancelledError
+            bar.advance(len(block) * (fraction - reported))
+            reported = fraction
+
         with jax.enable_x64(x64), jax.default_device(device):  # Both are local to a thread.
-            results.write(members, block, group.run(block, bar.advance, stop))
+            results.write(members, block, group.run(block, report))
 
     pool = concurrent.futures.ThreadPoolExecutor(worker_count())
     try:

@@ -1,7 +1,6 @@
 """Cutting a group of like jobs into blocks, each of them a task for one worker."""
 
 import os
-import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -45,10 +44,8 @@ class Group:
         """Compile now, so that workers do not each do so."""
         self.program.compiled(self._axis)
 
-    def run(
-        self, block: range, report: Callable[[float], None], stop: threading.Event
-    ) -> dict[str, np.ndarray]:
-        """Return the records and flags of a block's runs, reporting each part of a run done."""
+    def run(self, block: range, report: Callable[[float], None]) -> dict[str, np.ndarray]:
+        """Return the records and flags of a block's runs. `report` is that of `Program.run`."""
         # A short block is padded: rounding depends on the block's size, and results must not.
         padded = np.resize(block, self.size) if self._axis else np.array(block.start)
         jobs, seeds = np.divmod(padded, len(self._seeds))
@@ -59,14 +56,7 @@ class Group:
             for column, varies in zip(self._columns, self._varies, strict=True)
         ]
         keys = _keys(np.asarray(self._seeds[seeds], np.int32))
-        reported = 0.0
-        for (run, records, cursor), done in self.program.slices(
-            [*leaves, keys], self.plan, self._axis
-        ):
-            report(len(block) * (done - reported))
-            reported = done
-            if stop.is_set():
-                return {}
+        run, records, cursor = self.program.run([*leaves, keys], self.plan, self._axis, report)
         diverged, point, records = jax.device_get((run.diverged, cursor.point, records))
         unfinished = (point < len(self.plan.windows)) & ~diverged
         found = records | {"diverged": diverged, "unfinished": unfinished}

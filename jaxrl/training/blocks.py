@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
@@ -44,7 +44,7 @@ class Signature:
             tuple(varies or [False] * len(leaves)),
             len(plan.windows),
             plan.unit == "episode",
-            (jax.config.jax_enable_x64, jax.config.jax_default_device),
+            (jax.enable_x64.value, jax.default_device.value, jax.default_matmul_precision.value),
         )
 
 
@@ -77,15 +77,20 @@ class Program:
         """The shape and dtype of each of one run's records."""
         return self._progress.records
 
-    def slices(
-        self, leaves: list[Any], plan: Plan, size: int | None
-    ) -> Iterator[tuple[Progress, float]]:
-        """Yield a block's progress and its finished fraction after every slice.
+    def run(
+        self,
+        leaves: list[Any],
+        plan: Plan,
+        size: int | None = None,
+        report: Callable[[float], None] = lambda fraction: None,
+    ) -> Progress:
+        """Take a block through its plan, in slices that leave room for Ctrl-C.
 
         Args:
             leaves: The inputs. Those that vary have a first axis of length `size`.
             plan: How long to run.
             size: The number of runs, or None for one run with no axis.
+            report: Called with the finished fraction after each slice. It may raise, to stop.
         """
         begin, one_slice = self.compiled(size)
         leaves, ends, max_steps = jax.device_put((leaves, plan.ends, np.int32(plan.max_steps)))
@@ -97,7 +102,7 @@ class Program:
             running, fraction = jax.device_get(news)
             growth = _SLICE_SECONDS / max(time.perf_counter() - began, 1e-6)
             budget = min(math.ceil(budget * min(growth, 64)), 2**30)
-            yield progress, float(fraction)
+            report(float(fraction))
         if plan.unit == "step":
             taken = np.asarray(progress.run.learning.position.steps) - first
             if np.any(taken != plan.max_steps):
@@ -105,6 +110,7 @@ class Program:
                     f"The agent took {taken.max():,} steps, not {plan.max_steps:,}. Its "
                     "steps_per_iteration must say how many steps one call of iterate takes."
                 )
+        return progress
 
     def _begin(self, leaves: list[Any]) -> Progress:
         job, key, resume = self.signature.structure.unflatten(leaves)
@@ -137,7 +143,7 @@ class Program:
                 progress, witness = whole(leaves, progress, limits), None
             ends, max_steps, _ = limits
             running = is_running(progress, len(ends), max_steps, episodic)
-            done = jnp.where(running, progress.cursor.count / ends[-1], 1)
+            done = jnp.where(running, progress.cursor.done / ends[-1], 1)
             return progress, (running.any(), done.mean()), witness
 
         leaves = [

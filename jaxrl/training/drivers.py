@@ -1,4 +1,4 @@
-"""Two ways to repeat a job's steps: in slices of any length, and as a scan that `grad` can reverse."""
+"""Two ways to repeat a job: in slices of any length, and as a scan that `grad` can reverse."""
 
 import functools
 import itertools
@@ -18,7 +18,7 @@ class Cursor(NamedTuple):
     """How far a run is through its plan. Runs that count steps share one."""
 
     point: Array  # int[]: points recorded
-    count: Array  # int[]: episodes, or else iterations
+    done: Array  # int[]: episodes, or else iterations
     steps: Array  # int[]: steps, if the run counts episodes
 
 
@@ -61,7 +61,7 @@ def advance(
     def moved(now: Learning) -> Cursor:
         episodes = now.position.episodes - first.position.episodes
         steps = now.position.steps - first.position.steps
-        return Cursor(cursor.point, cursor.count + episodes, cursor.steps + steps)
+        return Cursor(cursor.point, cursor.done + episodes, cursor.steps + steps)
 
     def within(now: Learning) -> Array:
         _, episodes, steps = moved(now)
@@ -72,9 +72,9 @@ def advance(
         last = lax.while_loop(within, iterate, first)
         used, cursor = last.iterations - first.iterations, moved(last)
     else:
-        used = jnp.minimum(end - cursor.count, budget)
+        used = jnp.minimum(end - cursor.done, budget)
         last = lax.fori_loop(0, used, lambda _, now: iterate(now), first)
-        cursor = cursor._replace(count=cursor.count + used)
+        cursor = cursor._replace(done=cursor.done + used)
     return Progress(progress.run._replace(learning=last), progress.records, cursor), budget - used
 
 
@@ -90,7 +90,7 @@ def record(job: Job, progress: Progress, ends: Array) -> Progress:
         }
         return Progress(run, records, progress.cursor._replace(point=point + 1))
 
-    reached = (point < len(ends)) & (progress.cursor.count >= ends[point])
+    reached = (point < len(ends)) & (progress.cursor.done >= ends[point])
     return lax.cond(reached, measure, lambda progress: progress, progress)
 
 

@@ -31,6 +31,7 @@ class Checkpoint(NamedTuple):
     """Everything that a run needs in order to go on."""
 
     seed: Seed
+    first_seed: Seed  # It draws the environment's instance, which a new key must not change.
     learning: Learning
     last_point: tuple[Array, Array, Array]  # steps, episodes and age
     flaws: Array  # int[]: how many numbers of the first state were not finite, by design
@@ -54,7 +55,9 @@ class Job(eqx.Module):
                 self.agent.init(key_at(seed, AGENT_INIT, unrolled=True), runner.env)
             )
             learning = Learning(state, runner.position._replace(regret=Sum.zero()), zero)
-            resume = Checkpoint(seed, learning, (zero,) * 3, _flaws(state), jnp.asarray(False))
+            resume = Checkpoint(
+                seed, seed, learning, (zero,) * 3, _flaws(state), jnp.asarray(False)
+            )
         names, position = dict(self.metrics), resume.learning.position
         if "regret" in names and position.regret is None:
             raise InputError(
@@ -68,7 +71,7 @@ class Job(eqx.Module):
 
     def runner(self, run: Checkpoint) -> Runner:
         """Rebuild a run's runner. The environment stays out of checkpoints, which are batched."""
-        env = self.env.instance(key_at(run.seed, INSTANCE))
+        env = self.env.instance(key_at(run.first_seed, INSTANCE))
         return Runner(env, run.seed, run.learning.position, self.truth.model, self.truth.gaps)
 
     def iterate(self, runner: Runner, learning: Learning) -> Learning:
@@ -102,7 +105,7 @@ class Job(eqx.Module):
             record[name] = jnp.where(diverged, jnp.nan, jnp.asarray(value).astype(float))
         position = position._replace(returns=Sum.zero(), rewards=position.rewards and Sum.zero())
         learning = run.learning._replace(position=position)
-        return Checkpoint(run.seed, learning, point, run.flaws, diverged), record
+        return run._replace(learning=learning, last_point=point, diverged=diverged), record
 
     def _suboptimality(self, state: Any) -> Array:
         truth: Any = self.truth

@@ -21,7 +21,7 @@ _MATRIX_FLOPS = 50_000  # Beyond this, a library's matrix product wins back its 
 
 def on_cpu() -> bool:
     """Tell whether new arrays are put on a CPU."""
-    device = jax.config.jax_default_device or jax.default_backend()
+    device = jax.default_device.value or jax.default_backend()
     return getattr(device, "platform", device) == "cpu"
 
 
@@ -29,7 +29,7 @@ def fits_one_kernel(function: Callable[..., Any], *arguments: Any) -> bool:
     """Tell whether `as_one_kernel` can be applied to a loop around `function`."""
     if not on_cpu():
         return False
-    lowered = jax.jit(function).lower(*arguments)
+    lowered: Any = jax.jit(function).lower(*arguments)
     text = lowered.as_text()
     if "dot_general" in text and lowered.cost_analysis().get("flops", 0) > _MATRIX_FLOPS:
         return False

@@ -5,14 +5,13 @@ from typing import Any
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 from jax import Array
 
 from jaxrl.agents.base import Agent
 from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
 from jaxrl.core.mdp import MDP
-from jaxrl.core.precision import is_traced
+from jaxrl.core.precision import is_traced, under_jit
 from jaxrl.core.settings import Real
 from jaxrl.core.signatures import require_alike, require_key
 from jaxrl.policies.base import Policy
@@ -30,7 +29,7 @@ class Run(eqx.Module):
     Attributes:
         policy: The agent's target policy at the end.
         metrics: Each metric at each point, with the `steps` and `episodes` of each window.
-        unfinished: Whether the run stopped short of its `episodes`.
+        unfinished: Whether `max_steps` came before the last of its `episodes`.
         checkpoint: What `train(resume=run)` goes on from.
     """
 
@@ -101,15 +100,16 @@ def train(
     if resume is not None:
         _require_resumable(resume, Job(agent, env, Truth(), ()), key, plan)
     job = Job(agent, env, find_truth(env, named, model, discount), named)
-    inputs = job, key, resume and resume.checkpoint
-    # Inside a caller's jit even a constant is traced, and only the outermost jit takes options.
-    if is_traced((inputs, jnp.zeros(()) + 0)):
-        run, records, unfinished = run_traced(job, job.begin(*inputs[1:]), plan)
+    earlier = None if resume is None else resume.checkpoint
+    inputs = job, key, earlier
+    # Compiled code of our own is faster, but only the outermost jit can take its options.
+    if is_traced(inputs) or under_jit() or jax.config.values["jax_disable_jit"]:
+        run, records, unfinished = run_traced(job, job.begin(key, earlier), plan)
     else:
-        slices = program(Signature.of(inputs, plan)).slices(jax.tree.leaves(inputs), plan, None)
-        for (run, records, cursor), _ in slices:  # noqa: B007
-            unfinished = cursor.point < len(plan.windows)
-    return Run(agent.policy(run.learning.state), records, unfinished, run)
+        compiled = program(Signature.of(inputs, plan))
+        run, records, cursor = compiled.run(jax.tree.leaves(inputs), plan)
+        unfinished = cursor.point < len(plan.windows)
+    return Run(agent.policy(run.learning.state), records, unfinished & ~run.diverged, run)
 
 
 def _require_resumable(resume: Any, job: Job, key: Array, plan: Plan) -> None:

@@ -1,0 +1,29 @@
+import jax
+import matplotlib
+import pytest
+from hypothesis import settings
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+matplotlib.use("agg")
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+_compilations = []
+jax.monitoring.register_event_duration_secs_listener(
+    lambda event, seconds, **_: (
+        event.endswith("backend_compile_duration") and _compilations.append(seconds)
+    )
+)
+
+
+@pytest.fixture
+def compilations():
+    """A list that grows by one whenever XLA compiles something."""
+    _compilations.clear()
+    return _compilations
+
+
+@pytest.fixture(params=["float32", "float64"])
+def precision(request):
+    with jax.enable_x64(request.param == "float64"):
+        yield request.param
