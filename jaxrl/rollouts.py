@@ -34,12 +34,11 @@ def rollout(policy: Policy | Any, env: Env, key: Array, *, steps: int | None = N
         require_fit(policy, env)
         return _follow(policy, env, key, whole_number("steps", steps, maximum=MAX_STEPS))
     actions = jax.numpy.asarray(policy) if is_traced(policy) else np.asarray(policy)
-    if actions.dtype.kind not in "iuf" or actions.ndim == 0:
+    if actions.dtype.kind not in "iuf" or actions.ndim == 0 or len(actions) == 0:
         raise InputError(f"Expected a policy or a list of actions, not {type(policy).__name__}.")
     if steps not in (None, len(actions)):
         raise InputError(f"steps is {steps}, but there are {len(actions)} actions.")
-    space = env.action_space
-    require_member("Each action", jax.ShapeDtypeStruct(actions.shape[1:], actions.dtype), space)
+    require_member("Each action", actions[0], env.action_space)
     transitions = _replay(actions, env, key)
     if not is_traced(transitions) and transitions.mask is not None:
         taken = actions[:, None] == np.arange(transitions.mask.shape[1])
