@@ -5,14 +5,41 @@ from typing import Any
 
 from jaxrl.core.env import Env
 from jaxrl.core.registry import Registry
+from jaxrl.envs.car_rental import CarRental
 from jaxrl.envs.cliff_walking import CliffWalking
+from jaxrl.envs.forest import Forest
 from jaxrl.envs.frozen_lake import FrozenLake
+from jaxrl.envs.gambler import Gambler
+from jaxrl.envs.garnet import Garnet
 from jaxrl.envs.grid import Grid
 from jaxrl.envs.grid_world import GridWorld
+from jaxrl.envs.maze import Maze
+from jaxrl.envs.pocket_cube import PocketCube
+from jaxrl.envs.sokoban import Sokoban
 from jaxrl.envs.taxi import Taxi
+from jaxrl.envs.textbook_grids import Grid4x3, Grid4x4, Grid5x5
 from jaxrl.envs.toy import Toy
 
-__all__ = ["CliffWalking", "FrozenLake", "Grid", "GridWorld", "Taxi", "Toy", "make", "registry"]
+__all__ = [
+    "CarRental",
+    "CliffWalking",
+    "Forest",
+    "FrozenLake",
+    "Gambler",
+    "Garnet",
+    "Grid",
+    "Grid4x3",
+    "Grid4x4",
+    "Grid5x5",
+    "GridWorld",
+    "Maze",
+    "PocketCube",
+    "Sokoban",
+    "Taxi",
+    "Toy",
+    "make",
+    "registry",
+]
 
 registry: Registry[Env] = Registry(
     "environment",
@@ -24,6 +51,16 @@ registry: Registry[Env] = Registry(
         "frozen-lake-8x8": partial(FrozenLake, layout="8x8"),
         "cliff-walking": CliffWalking,
         "cliff-walking-slippery": partial(CliffWalking, slip=2 / 3),
+        "car-rental": CarRental,
+        "forest": Forest,
+        "gambler": Gambler,
+        "garnet": Garnet,
+        "maze": Maze,
+        "pocket-cube": PocketCube,
+        "sokoban": Sokoban,
+        "grid-4x3": Grid4x3,
+        "grid-4x4": Grid4x4,
+        "grid-5x5": Grid5x5,
     },
 )
 

@@ -30,6 +30,6 @@ class CliffWalking(Grid):
     def symbols(self) -> str:
         return ".SCG"
 
-    def arrive(self, cells: Array) -> tuple[Array, Any, Any]:
+    def arrive(self, state: Array, action: Array, cells: Array) -> tuple[Array, Any, Any]:
         fell = (cells > _START) & (cells < _GOAL)
         return jnp.where(fell, _START, cells), jnp.where(fell, -100, -1), cells == _GOAL

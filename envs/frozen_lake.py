@@ -1,8 +1,9 @@
 """Gymnasium's FrozenLake."""
 
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any
 
+import numpy as np
 from jax import Array
 
 from jaxrl.core.settings import Real, field
@@ -35,8 +36,6 @@ class FrozenLake(Grid):
     slip: Real = field(2 / 3, minimum=0, maximum=1, optional=True)
     time_limit: Any = field("auto", static=True)
 
-    moves: ClassVar[Moves] = (LEFT, DOWN, RIGHT, UP)
-
     def __post_init__(self) -> None:
         if self.time_limit == "auto":
             rows = _layout(self.layout)
@@ -47,10 +46,14 @@ class FrozenLake(Grid):
         return "SFHG"
 
     @property
-    def absorbing(self) -> str:
-        return "HG"
+    def inert(self) -> np.ndarray:
+        return self.marked("HG")
 
-    def arrive(self, cells: Array) -> tuple[Array, Any, Any]:
+    @property
+    def directions(self) -> Moves:
+        return LEFT, DOWN, RIGHT, UP
+
+    def arrive(self, state: Array, action: Array, cells: Array) -> tuple[Array, Any, Any]:
         return (
             cells,
             lookup(self.marked("G"), cells).astype(float),

@@ -4,7 +4,7 @@ import abc
 import functools
 import textwrap
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -48,8 +48,6 @@ class Grid(FiniteEnv):
     layout: eqx.AbstractVar[Layout]
     slip: eqx.AbstractVar[Real]
 
-    moves: ClassVar[Moves] = (UP, RIGHT, DOWN, LEFT)
-
     def __check_init__(self) -> None:
         for cell in np.flatnonzero(~self.marked(self.symbols))[:1]:
             row, column = divmod(cell, self.shape[1])
@@ -57,7 +55,7 @@ class Grid(FiniteEnv):
                 f'Row {row}, column {column} of the layout is "{self.layout[row][column]}", but '
                 f'this {type(self).__name__} knows only "{self.symbols}".'
             )
-        if not self.marked(START).any():
+        if not len(self.starts().state):
             raise InputError(f'The layout has no start. Mark one or more cells "{START}".')
 
     @property
@@ -66,12 +64,21 @@ class Grid(FiniteEnv):
         """The characters that the layout may hold."""
 
     @property
-    def absorbing(self) -> str:
-        """The characters of cells where nothing more happens."""
-        return WALL
+    def directions(self) -> Moves:
+        """The change of row and column that each action makes."""
+        return UP, RIGHT, DOWN, LEFT
+
+    @property
+    def action_labels(self) -> tuple[str, ...]:
+        return tuple(map(direction_name, self.directions))
+
+    @property
+    def inert(self) -> np.ndarray:
+        """For each state, whether nothing more happens there."""
+        return self.marked(WALL)
 
     @abc.abstractmethod
-    def arrive(self, cells: Array) -> tuple[Array, Any, Any]:
+    def arrive(self, state: Array, action: Array, cells: Array) -> tuple[Array, Any, Any]:
         """Return the state, the reward and the termination flag for moves that end on `cells`."""
 
     @property
@@ -85,7 +92,7 @@ class Grid(FiniteEnv):
 
     @property
     def action_space(self) -> Discrete:
-        return Discrete(len(self.moves))
+        return Discrete(len(self.directions))
 
     def marked(self, symbols: str) -> np.ndarray:
         """Return, for each state, whether its cell holds one of `symbols`."""
@@ -96,16 +103,21 @@ class Grid(FiniteEnv):
 
     def outcomes(self, state: Array, action: Array) -> Outcomes:
         turns, probability = slipping(self.slip)
-        directions = (action + turns) % len(self.moves)
-        cells = lookup(_destinations(self.layout, self.moves), state, directions)
-        after, reward, terminated = self.arrive(cells)
-        stuck = lookup(self.marked(self.absorbing), state)
+        turned = (action + turns) % len(self.directions)
+        cells = lookup(destinations(self.layout, self.directions), state, turned)
+        after, reward, terminated = self.arrive(state, action, cells)
+        stuck = lookup(self.inert, state)
         return Outcomes(
             stay_if(stuck, probability),
             jnp.where(stuck, state, after),
             jnp.where(stuck, 0, reward),
             stuck | terminated,
         )
+
+
+def direction_name(move: tuple[int, int]) -> str:
+    """Return "up", "down-left" and so on."""
+    return "-".join(filter(None, (("", "down", "up")[move[0]], ("", "right", "left")[move[1]])))
 
 
 def slipping(slip: Real) -> tuple[np.ndarray, Array]:
@@ -126,14 +138,15 @@ def _characters(layout: Layout) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=16)
-def _destinations(layout: Layout, moves: Moves) -> np.ndarray:
-    """Return the cell that each move ends on: int32[states, moves]."""
+def destinations(layout: Layout, moves: Moves) -> np.ndarray:
+    """Return the cell that each move ends on: int32[states, moves]. No corner is cut."""
     blocked = np.pad(_characters(layout).reshape(len(layout), -1) == WALL, 1, constant_values=True)
     width = len(layout[0])
     cells = np.arange(len(layout) * width, dtype=np.int32)
     rows, columns = np.divmod(cells, width)
-    ends = [
-        np.where(blocked[rows + 1 + down, columns + 1 + right], cells, cells + down * width + right)
-        for down, right in moves
-    ]
+    ends = []
+    for down, right in moves:
+        passed = ((down, right), (down, 0), (0, right))
+        stopped = np.any([blocked[rows + 1 + r, columns + 1 + c] for r, c in passed], axis=0)
+        ends.append(np.where(stopped, cells, cells + down * width + right))
     return np.stack(ends, axis=1)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxrl.core.errors import InputError
@@ -52,10 +53,10 @@ class GridWorld(Grid):
         return "".join(dict.fromkeys([WALL, ".", START, *self.rewards, *self.terminal]))
 
     @property
-    def absorbing(self) -> str:
-        return WALL + self.terminal
+    def inert(self) -> np.ndarray:
+        return self.marked(WALL + self.terminal)
 
-    def arrive(self, cells: Array) -> tuple[Array, Any, Any]:
+    def arrive(self, state: Array, action: Array, cells: Array) -> tuple[Array, Any, Any]:
         reward = self.step_reward
         for symbol, amount in self.rewards.items():
             reward = reward + jnp.where(lookup(self.marked(symbol), cells), amount, 0)

@@ -66,6 +66,7 @@ class Taxi(FiniteEnv):
 
     observation_space = Discrete(500)
     action_space = Discrete(6)
+    action_labels = ("south", "north", "east", "west", "pick up", "drop off")
 
     def starts(self) -> Starts:
         return Starts(_STARTS)

@@ -28,6 +28,7 @@ class Toy(FiniteEnv):
 
     observation_space = Discrete(3)
     action_space = Discrete(2)
+    action_labels = ("A", "B")
 
     def starts(self) -> Starts:
         return Starts([0])

@@ -20,7 +20,12 @@ from .core.spaces import Box as Box
 from .core.spaces import Discrete as Discrete
 from .core.spaces import Space as Space
 from .core.tabulation import tabulate as tabulate
-from .planning.planners import evaluate_policy as evaluate_policy
+from .planning.evaluation import evaluate_policy as evaluate_policy
+from .planning.evaluation import expected_return as expected_return
+from .planning.evaluation import occupancy as occupancy
+from .planning.planners import modified_policy_iteration as modified_policy_iteration
+from .planning.planners import policy_iteration as policy_iteration
+from .planning.planners import solve as solve
 from .planning.planners import value_iteration as value_iteration
 from .planning.solution import Evaluation as Evaluation
 from .planning.solution import Solution as Solution
@@ -32,7 +37,9 @@ from .policies.exploration import EpsilonGreedy as EpsilonGreedy
 from .policies.exploration import Exploration as Exploration
 from .policies.exploration import Greedy as Greedy
 from .policies.tabular import TabularPolicy as TabularPolicy
+from .policies.tabular import TimedPolicy as TimedPolicy
 from .policies.tabular import ValuePolicy as ValuePolicy
+from .readers import read as read
 from .returns import discounted_return as discounted_return
 from .returns import discounted_returns as discounted_returns
 from .rollouts import rollout as rollout

@@ -94,7 +94,7 @@ class Runner(eqx.Module):
             episode_return=jax.tree.map(lambda part: jnp.where(done, 0, part), paid),
             returns=now.returns.add(jnp.where(done, paid.value, 0)),
             rewards=now.rewards and now.rewards.add(reward),
-            regret=now.regret and now.regret.add(self._regret(action)),
+            regret=now.regret and now.regret.add_unbounded(self._regret(action)),
         )
         return type(self)(env, self.seed, position, self.model, self.gaps), transition
 

@@ -1,7 +1,8 @@
 """The contract of an environment."""
 
 import abc
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -52,7 +53,10 @@ class Env(Configurable):
         observation_space: The space of what `observe` returns.
         action_space: The space of actions.
         time_limit: The number of steps after which an episode is truncated, or None.
+        usual_discount: The discount that the command line takes when it is given none.
     """
+
+    usual_discount: ClassVar[float] = 0.99
 
     if TYPE_CHECKING:  # A subclass may give each as a class attribute, a field or a property.
 
@@ -88,6 +92,11 @@ class Env(Configurable):
         """Return which actions are allowed: by default, all. Allowing none ends the episode."""
         space = self.action_space
         return jnp.ones(space.n, bool) if isinstance(space, Discrete) else None
+
+    @property
+    def action_labels(self) -> Sequence[Any]:
+        """What to call each discrete action: by default, its number."""
+        return range(getattr(self.action_space, "n", 0))
 
     def reset_if(self, done: Array, key: Array, state: State) -> State:
         """Return a new episode's first state if `done`, and otherwise `state`."""

@@ -17,6 +17,11 @@ def is_traced(tree: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
+def library_for(tree: Any) -> Any:
+    """Return `jax.numpy` if anything is traced, and otherwise NumPy, which keeps float64."""
+    return jnp if is_traced(tree) else np
+
+
 def under_jit() -> bool:
     """Tell whether the caller is being traced into a program, even if its inputs are concrete."""
     return is_traced(jax.device_put(0))
@@ -59,3 +64,8 @@ class Sum(NamedTuple):
         amount = amount - self.excess
         value = self.value + amount
         return Sum(value, (value - self.value) - amount)
+
+    def add_unbounded(self, amount: Array) -> "Sum":
+        """Do as `add`, but let an infinite sum stay infinite, not turn into NaN."""
+        value, excess = self.add(amount)
+        return Sum(value, jnp.where(jnp.isfinite(value), excess, 0))

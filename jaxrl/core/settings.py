@@ -12,7 +12,7 @@ import equinox as eqx
 import numpy as np
 from jax import Array
 
-from jaxrl.core.errors import InputError, suggest
+from jaxrl.core.errors import InputError, suggest, whole_number
 from jaxrl.core.precision import is_traced
 
 Tree = TypeVar("Tree")
@@ -110,6 +110,16 @@ def field(
         options["default"] = default
     converter = converter or (None if static else convert)
     declared = eqx.field(converter=converter, static=static, **options)
+    return declared
+
+
+def count_field(default: int, *, minimum: int = 1, maximum: int = 2**31 - 1) -> Any:
+    """Declare a static whole number, such as a size."""
+
+    def convert(value: Any) -> int:
+        return whole_number(declared.name, value, minimum=minimum, maximum=maximum)
+
+    declared = field(default, static=True, converter=convert)
     return declared
 
 

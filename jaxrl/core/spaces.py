@@ -12,7 +12,7 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxrl.core.errors import InputError, whole_number
 from jaxrl.core.numbering import Numbering
-from jaxrl.core.precision import is_traced
+from jaxrl.core.precision import library_for
 from jaxrl.core.sampling import uniform_index
 
 
@@ -126,7 +126,7 @@ class Box(Space):
         dtype: DTypeLike = float,
     ) -> None:
         """Broadcast the bounds to `shape`. The dtype `float` follows JAX's precision."""
-        library: Any = jnp if is_traced((low, high)) else np
+        library = library_for((low, high))
         low, high = library.asarray(low, float), library.asarray(high, float)
         shape = np.broadcast_shapes(low.shape, high.shape) if shape is None else shape
         self.low, self.high = library.broadcast_to(low, shape), library.broadcast_to(high, shape)

@@ -11,17 +11,16 @@ from jax import Array
 from jaxrl.core.env import Env, overrides
 from jaxrl.core.errors import InputError, whole_number
 from jaxrl.core.finite import FiniteEnv, Outcomes, Starts, listed_outcomes, listed_starts
-from jaxrl.core.mdp import MDP
+from jaxrl.core.listing import SUM_TOLERANCE
+from jaxrl.core.mdp import MDP, Labels
 from jaxrl.core.numbering import Numbering
 from jaxrl.core.precision import exactly, is_traced
-from jaxrl.core.sampling import edges_of
 from jaxrl.core.search import search, too_many_states
 from jaxrl.core.spaces import Discrete, Enumerated, FiniteSpace
 from jaxrl.core.table import OutcomeTable
 from jaxrl.core.vectors import lookup
 
 MAX_STATES = 10_000_000
-_SUM_TOLERANCE = 1e-5  # Room for probabilities that were worked out in float32.
 
 
 def tabulate(env: Env, *, like: MDP | None = None, max_states: int = MAX_STATES) -> MDP:
@@ -62,8 +61,8 @@ def tabulate(env: Env, *, like: MDP | None = None, max_states: int = MAX_STATES)
     fill = functools.partial(_fill, numbering=numbering)
     dense, starts, mask, faults = exactly(fill, env, words, live)
     space, observed = (like._space, like._observed) if like else _observations(env, numbering)
-    edges = None if starts.probability is None else exactly(edges_of, starts.probability)
-    mdp = MDP(OutcomeTable(dense), starts, edges, mask, observed, numbering, space, env.time_limit)
+    labels = Labels(range(dense.state.shape[-1]), env.action_labels)
+    mdp = MDP(OutcomeTable(dense), starts, mask, labels, env.time_limit, numbering, space, observed)
     if not is_traced(faults):
         _report(env, mdp, *faults)
     return mdp
@@ -124,7 +123,7 @@ def _fill(env: Any, words: Any, live: Any, *, numbering: Numbering | None) -> tu
 def _normalise(probability: Array, rows: Array, count: int) -> tuple[Array, Array, Array]:
     known, whole = (rows >= 0) & (rows < count), probability.sum()
     sound = jnp.all((probability > 0) & known | (probability == 0))
-    return probability / whole, jnp.where(known, rows, 0), sound & (abs(whole - 1) < _SUM_TOLERANCE)
+    return probability / whole, jnp.where(known, rows, 0), sound & (abs(whole - 1) < SUM_TOLERANCE)
 
 
 def _observations(env: FiniteEnv, numbering: Numbering | None) -> tuple[FiniteSpace, Any]:
@@ -159,7 +158,7 @@ def _cause(row: Any) -> str:
     if row.probability is not None:
         if not np.all(row.probability >= 0):
             return f"a probability is {row.probability.min()}"
-        if not abs(row.probability.sum() - 1) < _SUM_TOLERANCE:
+        if not abs(row.probability.sum() - 1) < SUM_TOLERANCE:
             return f"the probabilities sum to {row.probability.sum():.6g}, not 1"
     if isinstance(row, Outcomes) and not np.isfinite(row.reward[row.probability > 0]).all():
         return f"the rewards are {row.reward}, which is not finite"

@@ -1,115 +1,124 @@
-"""The public planners. Each checks its input, and then calls a compiled solver."""
+"""Optimal values and policies.
 
+On concrete inputs every planner answers in float64, as NumPy arrays. Under `jit`, `vmap` or `grad`
+it keeps the caller's precision, and `error_bound` covers that rounding.
+"""
+
+import functools
 from typing import Any
 
-import jax
-import jax.numpy as jnp
-import numpy as np
-from jax import Array, lax
-
-from jaxrl.core.errors import InputError, whole_number
+from jaxrl.core.errors import InputError
 from jaxrl.core.mdp import MDP
 from jaxrl.core.precision import exactly, is_traced
-from jaxrl.core.settings import Real, real
-from jaxrl.planning.bounds import bracket, is_settled
-from jaxrl.planning.dynamics import Dynamics
-from jaxrl.planning.linear import solve_linear
-from jaxrl.planning.solution import Evaluation, Solution, start_value
-from jaxrl.policies.base import Policy
-from jaxrl.policies.fit import require_fit
+from jaxrl.core.settings import Real
+from jaxrl.planning import arguments, endless
+from jaxrl.planning import horizon as backward
+from jaxrl.planning.discounted import Method
+from jaxrl.planning.solution import Solution
 
-_DEFAULT_TOLERANCE = 1e-9
+_MAX_ITERATIONS = 10_000_000
+
+
+def solve(
+    mdp: MDP,
+    discount: Real,
+    *,
+    horizon: int | None = None,
+    temperature: Real = None,
+    tolerance: Real = None,
+    max_iterations: int = _MAX_ITERATIONS,
+) -> Solution:
+    """Return the optimal values and policy, by the method that suits the model.
+
+    The methods differ only for a discount below 1 and no horizon. With a horizon, all use backward
+    induction. At discount 1, all use a policy iteration that knows which policies end.
+
+    Args:
+        mdp: The model. Its time limit is ignored; pass it as `horizon` if it should count.
+        discount: γ, from 0 to 1.
+        horizon: Plan for this many steps. Values and policy then depend on the step.
+        temperature: Add this much for each nat of the policy's entropy, which gives soft values
+            and a Boltzmann policy.
+        tolerance: The largest error allowed in any value. By default 10⁻⁹, or as little as the
+            precision allows.
+        max_iterations: Stop after this many rounds, converged or not.
+    """
+    table, discount = arguments.model_of(mdp).table, arguments.discount_of(discount)
+    method: Method = "modified"
+    if not is_traced(discount) and discount > 0.999:
+        method = "policy"  # Sweeps would take some multiple of 1 / (1 − γ).
+    if table.dense.state.shape[1] + table.longest_overflow == 1 and mdp.state_count > 10_000:
+        method = "value"  # Without chance, only a backup carries news, and only one step.
+    return _plan(method, mdp, discount, horizon, temperature, tolerance, max_iterations)
 
 
 def value_iteration(
-    mdp: MDP, discount: Real, *, tolerance: Real = None, max_iterations: int = 10_000_000
-) -> Solution:
-    """Return the optimal values and policy, by repeating the Bellman backup.
-
-    Args:
-        mdp: The model. Its time limit is ignored.
-        discount: γ.
-        tolerance: The largest error allowed in any value. By default 10⁻⁹, or as little as the
-            precision allows.
-        max_iterations: Stop after this many backups, converged or not.
-    """
-    return exactly(_value_iteration, mdp, *_checked(mdp, discount, tolerance, max_iterations))
-
-
-def evaluate_policy(
     mdp: MDP,
-    policy: Policy,
     discount: Real,
     *,
+    horizon: int | None = None,
+    temperature: Real = None,
     tolerance: Real = None,
-    max_iterations: int = 1_000_000,
-) -> Evaluation:
-    """Return the values of a policy. The other arguments are those of `value_iteration`."""
-    options = _checked(mdp, discount, tolerance, max_iterations)
-    require_fit(policy, mdp)
-    return exactly(_evaluate_policy, mdp, policy, *options)
+    max_iterations: int = _MAX_ITERATIONS,
+) -> Solution:
+    """Repeat the Bellman backup. The arguments are those of `solve`."""
+    return _plan("value", mdp, discount, horizon, temperature, tolerance, max_iterations)
 
 
-def _checked(mdp: Any, discount: Real, tolerance: Real, max_iterations: int) -> tuple[Any, ...]:
-    if not isinstance(mdp, MDP):
-        raise InputError(f"Expected an MDP, not {type(mdp).__name__}. Use jaxrl.tabulate(env).")
-    discount = real("discount", discount, 0, 1)
-    if np.ndim(discount):
-        raise InputError("discount must be one number. To try several, use jax.vmap.")
-    if not is_traced(discount) and discount == 1:
-        raise InputError("Planners need a discount below 1.")
-    tolerance = None if tolerance is None else real("tolerance", tolerance, 0)
-    return discount, tolerance, np.int32(whole_number("max_iterations", max_iterations))
+def policy_iteration(
+    mdp: MDP, discount: Real, *, initial_policy: Any = None, **options: Any
+) -> Solution:
+    """Evaluate a policy exactly and improve it, in turns. `iterations` counts the improvements.
+
+    Args:
+        mdp: The model.
+        discount: γ.
+        initial_policy: Where to begin, for a discount below 1.
+        **options: Those of `solve`.
+    """
+    arguments.model_of(mdp)
+    first = None if initial_policy is None else arguments.policy_table(mdp, initial_policy)
+    return _plan("policy", mdp, discount, **options, first_policy=first)
 
 
-@jax.jit
-def _value_iteration(mdp: MDP, discount: Array, tolerance: Any, limit: Array) -> Solution:
-    dynamics = Dynamics.of(mdp, discount)
-    goal: Any = _DEFAULT_TOLERANCE if tolerance is None else tolerance
+def modified_policy_iteration(
+    mdp: MDP, discount: Real, *, sweeps: int | None = None, **options: Any
+) -> Solution:
+    """Follow each Bellman backup with cheaper sweeps of its greedy policy (Puterman and Shin, 1978).
 
-    def improve(carry: Any) -> Any:
-        values, radius, _, count = carry
-        backed_up = dynamics.backup(values)
-        now = bracket(dynamics, values, backed_up)
-        return backed_up, now.radius, is_settled(now, radius, goal), count + 1
-
-    zeros = jnp.zeros_like(dynamics.reward[0])
-    first = zeros, jnp.asarray(jnp.inf, zeros.dtype), jnp.asarray(False), jnp.zeros((), jnp.int32)
-    values, *_, count = lax.while_loop(lambda c: ~c[2] & (c[3] < limit), improve, first)
-    action_values = dynamics.action_values(values)
-    record = _record(mdp, dynamics, values, action_values, action_values.max(axis=0), tolerance)
-    actions = action_values.argmax(axis=0).astype(jnp.int32)
-    return Solution(*record, count, actions, mdp._observed, mdp.observation_space)
+    Args:
+        mdp: The model.
+        discount: γ.
+        sweeps: How many follow each backup. By default, more as the policy settles.
+        **options: Those of `solve`.
+    """
+    return _plan("modified", mdp, discount, **options, sweeps=arguments.count("sweeps", sweeps))
 
 
-@jax.jit
-def _evaluate_policy(
-    mdp: MDP, policy: Any, discount: Array, tolerance: Any, limit: Array
-) -> Evaluation:
-    def probabilities(row: Array) -> Array:
-        return policy(mdp.observe(row), mdp.action_mask(row)).probabilities
-
-    dynamics = Dynamics.of(mdp, discount)
-    table = jax.vmap(probabilities, out_axes=1)(jnp.arange(mdp.state_count, dtype=jnp.int32))
-    chain = dynamics.under(table / table.sum(axis=0)[None])
-    goal = (1 - discount) * (_DEFAULT_TOLERANCE if tolerance is None else tolerance) / 2
-    right = chain.reward[0]
-    values, count = solve_linear(lambda x: chain.expect(x)[0], right, right, goal, limit)
-    action_values = dynamics.action_values(values)
-    return Evaluation(
-        *_record(mdp, chain, values, action_values, chain.backup(values), tolerance), count
-    )
-
-
-def _record(
+def _plan(
+    method: Method,
     mdp: MDP,
-    dynamics: Dynamics,
-    values: Array,
-    action_values: Array,
-    backed_up: Array,
-    tolerance: Any,
-) -> tuple[Array, Array, Array, Array, Array]:
-    shift, radius, rounding = bracket(dynamics, values, backed_up)
-    values, bound = backed_up + shift, radius + rounding
-    goal = jnp.maximum(_DEFAULT_TOLERANCE, 2 * rounding) if tolerance is None else tolerance
-    return values, (action_values + shift).T, start_value(mdp, values), bound, bound <= goal
+    discount: Real,
+    horizon: int | None = None,
+    temperature: Real = None,
+    tolerance: Real = None,
+    max_iterations: int = _MAX_ITERATIONS,
+    *,
+    sweeps: Any = None,
+    first_policy: Any = None,
+) -> Solution:
+    model, discount = arguments.model_of(mdp), arguments.discount_of(discount)
+    temperature = arguments.number("temperature", temperature)
+    if not is_traced(temperature) and not temperature:
+        temperature = None
+    given = model, discount, temperature, arguments.number("tolerance", tolerance)
+    limit, regime = arguments.count("max_iterations", max_iterations), endless.regime_of(discount)
+    if horizon is not None:
+        steps = arguments.horizon_of(mdp, horizon)
+        fields = exactly(functools.partial(backward.optimise, horizon=steps), *given)
+    elif regime == "1" and temperature is not None:
+        raise InputError("Soft values need a discount below 1, or a horizon.")
+    else:
+        optimise = functools.partial(endless.optimise, method=method, regime=regime)
+        fields = exactly(optimise, *given, limit, sweeps, first_policy)
+    return Solution(*fields, _observed=mdp._observed, _space=mdp.observation_space)  # type: ignore[misc]

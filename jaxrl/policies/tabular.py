@@ -49,11 +49,31 @@ class TabularPolicy(Policy):
         return cls(np.full(table.array.shape, 1 / table.array.shape[-1]), table.space)
 
     def __call__(self, observation: Array, mask: Array | None = None) -> Categorical:
-        row = lookup(self.probabilities, self.space.index(observation))
-        allowed = allowed_actions(mask, len(row))
-        weights = jnp.where(allowed, row, 0)
-        weights = jnp.where(total(weights) > 0, weights, allowed.astype(row.dtype))
-        return Categorical.from_probabilities(weights / total(weights))
+        return _among_allowed(lookup(self.probabilities, self.space.index(observation)), mask)
+
+
+class TimedPolicy(Policy):
+    """A table of probabilities for each step of an episode. Past its horizon, the last one holds."""
+
+    probabilities: Any  # float[horizon, observations, actions]
+    space: FiniteSpace = eqx.field(static=True)
+
+    @property
+    def horizon(self) -> int:
+        """The number of steps that it plans for."""
+        return self.probabilities.shape[-3]
+
+    def __call__(self, observation: Array, mask: Array | None = None, step: Any = 0) -> Categorical:
+        step = jnp.minimum(step, self.horizon - 1)
+        return _among_allowed(lookup(self.probabilities, step, self.space.index(observation)), mask)
+
+    def initial_memory(self) -> Array:
+        return jnp.zeros((), jnp.int32)
+
+    def recall(
+        self, memory: Array, observation: Array, mask: Array | None = None
+    ) -> tuple[Array, Categorical]:
+        return memory + 1, self(observation, mask, memory)
 
 
 class ValuePolicy(Policy):
@@ -68,3 +88,10 @@ class ValuePolicy(Policy):
         visits = None if self.visits is None else total(self.visits(observation))
         moment = lax.stop_gradient((self.step, visits))
         return self.exploration(self.action_values(observation), mask, *moment)
+
+
+def _among_allowed(row: Array, mask: Array | None) -> Categorical:
+    allowed = allowed_actions(mask, len(row))
+    weights = jnp.where(allowed, row, 0)
+    weights = jnp.where(total(weights) > 0, weights, allowed.astype(row.dtype))
+    return Categorical.from_probabilities(weights / total(weights))

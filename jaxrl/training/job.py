@@ -13,7 +13,7 @@ from jaxrl.core.errors import InputError
 from jaxrl.core.keys import Seed, key_at, seed_from
 from jaxrl.core.precision import Sum
 from jaxrl.core.signatures import require_alike, require_arrays, require_env
-from jaxrl.planning.planners import evaluate_policy
+from jaxrl.planning.evaluation import evaluate_in
 from jaxrl.policies.fit import require_fit
 from jaxrl.runner import AGENT, AGENT_INIT, INSTANCE, Position, Runner, strongly_typed
 from jaxrl.training.metrics import Metrics, Truth
@@ -109,7 +109,7 @@ class Job(eqx.Module):
 
     def _suboptimality(self, state: Any) -> Array:
         truth: Any = self.truth
-        earned = evaluate_policy(truth.model, self.agent.policy(state), truth.discount)
+        earned = evaluate_in(truth.regime, truth.model, self.agent.policy(state), truth.discount)
         return jnp.where(earned.converged, truth.optimum - earned.start_value, jnp.nan)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import equinox as eqx
-import jax.numpy as jnp
 import numpy as np
 
 from jaxrl.agents.base import Agent
@@ -12,10 +11,11 @@ from jaxrl.core.env import Env, overrides
 from jaxrl.core.errors import InputError, suggest
 from jaxrl.core.finite import FiniteEnv
 from jaxrl.core.mdp import MDP
-from jaxrl.core.precision import is_traced
+from jaxrl.core.precision import library_for
 from jaxrl.core.settings import Real, real
 from jaxrl.core.tabulation import tabulate
-from jaxrl.planning.planners import value_iteration
+from jaxrl.planning.endless import Regime, regime_of
+from jaxrl.planning.planners import solve
 
 BUILT_IN = ("return", "length", "reward", "regret", "suboptimality")
 _RESERVED = {*BUILT_IN, "agent", "seed", "step", "episode", "iteration", "steps", "episodes"}
@@ -61,6 +61,7 @@ class Truth(eqx.Module):
     discount: Real = None
     optimum: Any = None  # float[]: the optimal start value
     gaps: Any = None  # float[states, actions]: V*(s) − Q*(s, a)
+    regime: Regime = eqx.field(static=True, default="unknown")
 
 
 def metric_discount_of(
@@ -94,10 +95,19 @@ def find_truth(env: Env, metrics: Metrics, model: MDP | None, discount: Real) ->
     if discount is None:
         return Truth(model)
     model = tabulate(env) if model is None else model
-    best = value_iteration(model, discount)
-    library: Any = jnp if is_traced(best) else np
-    gaps = best.values[:, None] - best.action_values if "regret" in dict(metrics) else None
-    return Truth(model, discount, library.where(best.converged, best.start_value, np.nan)[()], gaps)
+    best, gaps = solve(model, discount), None
+    library = library_for(best)
+    if library is np and not (best.converged and np.isfinite(best.start_value)):
+        raise InputError(
+            f"At discount {discount:g} this {type(env).__name__} has no finite optimum to score "
+            "against. Give a metric_discount below 1."
+        )
+    if "regret" in dict(metrics):
+        # Where every action is worth −inf, none is to be regretted.
+        values, lost = best.values[:, None], best.values[:, None] == -np.inf
+        gaps = library.where(lost, 0, library.where(lost, 0, values) - best.action_values)
+    optimum = library.where(best.converged, best.start_value, np.nan)[()]
+    return Truth(model, discount, optimum, gaps, regime_of(discount))
 
 
 def _require_model_of(env: Env, model: Any) -> None:

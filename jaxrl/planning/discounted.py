@@ -1,0 +1,127 @@
+"""Iterating to the fixed point for a discount below 1, with a bound on what remains."""
+
+from typing import Any, Literal, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.scipy.special import entr
+
+from jaxrl.planning.dynamics import Dynamics, best_policy, best_values
+from jaxrl.planning.linear import solve_linear
+from jaxrl.planning.solution import Found
+
+Method = Literal["value", "modified", "policy"]
+DEFAULT_TOLERANCE = 1e-9
+_MOST_SWEEPS = 32
+
+
+class Bracket(NamedTuple):
+    """The fixed point lies within `radius + rounding` of the backed-up values plus `shift`."""
+
+    shift: Array
+    radius: Array
+    rounding: Array
+
+
+class _Round(NamedTuple):
+    backed_up: Array
+    policy: Array  # int[states], or float[actions, states] at a temperature
+    bracket: Bracket
+    settled: Array
+    count: Array
+
+
+def optimise(
+    dynamics: Dynamics,
+    temperature: Any,
+    tolerance: Any,
+    limit: Array,
+    method: Method,
+    sweeps: Any = None,
+    first_policy: Any = None,
+) -> Found:
+    """Alternate a Bellman backup with none, some or all of the evaluation of its greedy policy.
+
+    The bracket decides when to stop, never a comparison of policies, so ties cannot make it loop.
+    """
+    goal = DEFAULT_TOLERANCE if tolerance is None else tolerance
+
+    def evaluate(chain: Dynamics, values: Array, count: Array) -> Array:
+        if method == "policy":
+            return _solve(chain, values, goal)[0]
+        # Early policies soon change, so they get few sweeps.
+        steps = jnp.minimum(2 + 2 * count, _MOST_SWEEPS) if sweeps is None else sweeps
+        return lax.fori_loop(0, steps, lambda _, values: chain.action_values(values)[0], values)
+
+    def back_up(values: Array, radius_before: Any, count: Any) -> _Round:
+        action_values = dynamics.action_values(values)
+        backed_up = best_values(action_values, temperature)
+        now = _bracket(dynamics, values, backed_up)
+        stalled = (now.radius <= now.rounding) & (now.radius >= radius_before)
+        settled = ~(now.radius + now.rounding > goal) | ~(now.radius > 0) | stalled
+        if temperature is not None:
+            policy = best_policy(action_values, temperature)
+        else:
+            policy = action_values.argmax(axis=0).astype(jnp.int32)
+        return _Round(backed_up, policy, now, settled, jnp.asarray(count, jnp.int32))
+
+    def improve(last: _Round) -> _Round:
+        values = last.backed_up
+        if method != "value":
+            values = evaluate(_following(dynamics, last.policy, temperature), values, last.count)
+        return back_up(values, last.bracket.radius, last.count + 1)
+
+    values = jnp.zeros_like(dynamics.reward[0])
+    if first_policy is not None:
+        values = _solve(_following(dynamics, first_policy, temperature), values, goal)[0]
+    first = back_up(values, jnp.inf, method != "policy")
+    last = lax.while_loop(lambda now: ~now.settled & (now.count < limit), improve, first)
+    return _found(last.backed_up, last.bracket, tolerance, last.count)
+
+
+def evaluate(chain: Dynamics, tolerance: Any, limit: Array) -> Found:
+    """Return the values of a fixed policy."""
+    goal = DEFAULT_TOLERANCE if tolerance is None else tolerance
+    values, count = _solve(chain, chain.reward[0], goal, limit)
+    backed_up = chain.action_values(values)[0]
+    return _found(backed_up, _bracket(chain, values, backed_up), tolerance, count)
+
+
+def _following(dynamics: Dynamics, policy: Array, temperature: Any) -> Dynamics:
+    chain = dynamics.taking(policy) if policy.ndim == 1 else dynamics.under(policy)
+    if temperature is None:
+        return chain
+    return chain.paying(chain.reward + temperature * entr(policy).sum(axis=0, keepdims=True))
+
+
+def _solve(chain: Dynamics, guess: Array, tolerance: Any, *limit: Array) -> tuple[Array, Array]:
+    residual = (1 - chain.discount) * tolerance / 2
+    return solve_linear(lambda x: chain.expect(x)[0], chain.reward[0], guess, residual, *limit)
+
+
+def _bracket(dynamics: Dynamics, values: Array, backed_up: Array) -> Bracket:
+    """Enclose the fixed point from the change that one backup made (MacQueen, 1966).
+
+    Where no episode ends, a change that all states share carries on for ever and can be added up
+    in advance, so only its spread is uncertain. The greedy policy's values obey the same bounds.
+    """
+    change, horizon = backed_up - values, 1 / (1 - dynamics.discount)
+    low, high = change.min(), change.max()
+    middle = jnp.where(dynamics.can_end, 0, (low + high) / 2)
+    shift = dynamics.discount * horizon * middle
+    radius = dynamics.discount * horizon * jnp.maximum(high - middle, middle - low)
+    return Bracket(shift, radius, horizon * dynamics.rounding(abs(backed_up).max() + abs(shift)))
+
+
+def _found(backed_up: Array, bracket: Bracket, tolerance: Any, count: Array) -> Found:
+    bound = bracket.radius + bracket.rounding
+    goal = jnp.maximum(DEFAULT_TOLERANCE, 2 * bracket.rounding) if tolerance is None else tolerance
+    moving = jnp.ones(backed_up.shape, bool)
+    return Found(
+        backed_up + bracket.shift,
+        bound,
+        bound <= goal,
+        count,
+        jnp.zeros_like(moving, jnp.int32),
+        moving,
+    )
