@@ -48,7 +48,7 @@ def compare(name: str, env: jaxrl.Env, every_method: bool) -> float:
         contenders["QuantEcon value iteration"] = theirs("vi")
         contenders |= {f"QuantEcon modified, k={k}": theirs("mpi", k=k) for k in (5, 80)}
     print(f"\n{name}, ", end="")
-    timings = race(contenders)
+    timings = race(contenders, rounds=5 if every_method else 2)
     for label, (first, best, values) in timings.items():
         error = abs(values - exact).max()
         print(f"  {label:<28}{best:>8.3f} s   first call {first:>6.2f} s   error {error:.0e}")

@@ -55,13 +55,12 @@ def checked(listing: Listing, states: int, actions: int, blame: Blame) -> Listin
     if not is_traced(reward):
         refuse(~np.isfinite(reward), reward, "a reward of {row} is {value}, not a finite number")
     rows = listing.state.astype(np.int64) * actions + listing.action
+    sums = sums_by(rows, probability, states * actions)[rows]
     if is_traced(probability):
-        sums = jax.ops.segment_sum(probability, rows, states * actions)[rows]
         sound = (probability >= 0) & (abs(sums - 1) < _MOST_ROUNDING)
         probability = jax.numpy.where(sound, probability / sums, np.nan)
     else:
         refuse(~(probability >= 0), probability, "a probability of {row} is {value}")
-        sums = np.bincount(rows, probability)[rows]
         for first in _beyond_rounding(rows, probability, sums)[:1]:
             place, row = blame(np.flatnonzero(rows == rows[first]))
             raise InputError(
@@ -88,6 +87,13 @@ def _beyond_rounding(rows: np.ndarray, probability: np.ndarray, sums: np.ndarray
     # A gap as large as every outcome is a lost or a repeated line.
     smaller = (np.bincount(groups, typed > gap) > 0)[groups]
     return suspect[~((gap < slack) & smaller)]
+
+
+def sums_by(groups: Any, values: Any, count: int) -> Any:
+    """Add up the values of each of `count` groups."""
+    if is_traced((groups, values)):
+        return jax.ops.segment_sum(values, groups, count)
+    return np.bincount(groups, values, count)
 
 
 def numbers(name: str, values: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxrl.core.keys import random_word
-from jaxrl.core.vectors import UNROLL_LIMIT, entries
+from jaxrl.core.vectors import UNROLL_LIMIT, entries, stored
 
 
 def uniform(key: Array, dtype: Any) -> Array:
@@ -30,10 +30,7 @@ def choose(key: Array, weights: Array) -> Array:
         cumulative = _cumulative(weights)
         return jnp.argmax(cumulative > draw * cumulative.max()).astype(jnp.int32)
     *edges, whole = itertools.accumulate(entries(weights))
-    # This counts the edges passed, as the root of 1 + 3 + 5 + …. XLA would recompute a plain
-    # count, and all that leads to it, inside each of its users; it never recomputes a root.
-    odd = (jnp.where(edge <= draw * whole, 2.0 * n + 1, 0.0) for n, edge in enumerate(edges))
-    return (jnp.sqrt(sum(odd, 0.25))).astype(jnp.int32)
+    return stored(sum((jnp.int32(edge <= draw * whole) for edge in edges), jnp.int32(0)))
 
 
 def edges_of(weights: Array) -> Array:

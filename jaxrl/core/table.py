@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxrl.core.finite import Outcomes
 from jaxrl.core.keys import sibling
-from jaxrl.core.listing import Listing
+from jaxrl.core.listing import Listing, sums_by
 from jaxrl.core.precision import library_for
 from jaxrl.core.sampling import choose, uniform
 from jaxrl.core.vectors import lookup
@@ -36,8 +36,26 @@ class OutcomeTable(eqx.Module):
     """
 
     dense: Outcomes  # each field [actions, width, states]
-    overflow: Overflow | None = None
-    longest_overflow: int = eqx.field(static=True, default=0)
+    overflow: Overflow | None
+    longest_overflow: int = eqx.field(static=True)
+    # Every planner needs these, and finding them reads the whole table.
+    mean_reward: Any  # float[actions, states]
+    reward_size: Any  # float[]: the largest mean of |r| in a row
+    can_end: Any  # bool[actions, states]
+
+    def __init__(self, dense: Outcomes, overflow: Overflow | None = None, longest_overflow: int = 0) -> None:
+        self.dense, self.overflow, self.longest_overflow = dense, overflow, longest_overflow
+
+        def mean(quantity: Callable[[Outcomes], Any]) -> Any:
+            sums = (dense.probability * quantity(dense)).sum(axis=1)
+            if overflow is None:
+                return sums
+            terms = overflow.outcomes.probability * quantity(overflow.outcomes)
+            return sums + sums_by(overflow.row, terms, sums.size).reshape(sums.shape)
+
+        self.mean_reward = mean(lambda each: each.reward)
+        self.reward_size = mean(lambda each: abs(each.reward)).max()
+        self.can_end = mean(lambda each: each.terminated) > 0
 
     @classmethod
     def of(cls, listing: Listing, states: int, actions: int) -> tuple[Self, np.ndarray]:

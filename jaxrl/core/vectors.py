@@ -48,8 +48,17 @@ def each(function: Callable[..., Array], *vectors: Array) -> Array:
     return jnp.stack(list(map(function, *map(entries, vectors))))
 
 
+def stored(index: Array) -> Array:
+    """Return small whole numbers unchanged, but worked out once.
+
+    XLA would recompute a cheap expression, and all that leads to it, inside each of its users.
+    It never recomputes a square root.
+    """
+    return jnp.sqrt(index.astype(jnp.float32) ** 2 + 0.5).astype(index.dtype)
+
+
 def largest(values: Array) -> Array:
-    """Return the maximum of a vector. A NaN in it may be passed over."""
+    """Return the maximum along the first axis. A NaN in it may be passed over."""
     if jax.__version_info__ < (0, 11):  # Its LLVM takes exponential time over chained selects.
         return _reduce(values, jnp.maximum, jnp.max)
     # This fuses with the reads that feed it, where jnp.maximum does not.

@@ -6,13 +6,13 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.special import entr
 
-from jaxrl.planning.dynamics import Dynamics, best_policy, best_values
+from jaxrl.planning.dynamics import Dynamics, best_actions, best_policy, best_values
 from jaxrl.planning.linear import solve_linear
 from jaxrl.planning.solution import Found
 
 Method = Literal["value", "modified", "policy"]
 DEFAULT_TOLERANCE = 1e-9
-_MOST_SWEEPS = 32
+_FEWEST_SWEEPS, _MOST_SWEEPS = 4, 32
 
 
 class Bracket(NamedTuple):
@@ -24,11 +24,11 @@ class Bracket(NamedTuple):
 
 
 class _Round(NamedTuple):
-    backed_up: Array
-    policy: Array  # int[states], or float[actions, states] at a temperature
+    values: Array  # backed up and, unless settled, evaluated further
     bracket: Bracket
     settled: Array
     count: Array
+    sweeps: Array
 
 
 def optimise(
@@ -46,37 +46,40 @@ def optimise(
     """
     goal = DEFAULT_TOLERANCE if tolerance is None else tolerance
 
-    def evaluate(chain: Dynamics, values: Array, count: Array) -> Array:
-        if method == "policy":
-            return _solve(chain, values, goal)[0]
-        # Early policies soon change, so they get few sweeps.
-        steps = jnp.minimum(2 + 2 * count, _MOST_SWEEPS) if sweeps is None else sweeps
-        return lax.fori_loop(0, steps, lambda _, values: chain.action_values(values)[0], values)
-
-    def back_up(values: Array, radius_before: Any, count: Any) -> _Round:
-        action_values = dynamics.action_values(values)
-        backed_up = best_values(action_values, temperature)
-        now = _bracket(dynamics, values, backed_up)
-        stalled = (now.radius <= now.rounding) & (now.radius >= radius_before)
-        settled = ~(now.radius + now.rounding > goal) | ~(now.radius > 0) | stalled
-        if temperature is not None:
-            policy = best_policy(action_values, temperature)
-        else:
-            policy = action_values.argmax(axis=0).astype(jnp.int32)
-        return _Round(backed_up, policy, now, settled, jnp.asarray(count, jnp.int32))
-
     def improve(last: _Round) -> _Round:
-        values = last.backed_up
+        action_values = dynamics.action_values(last.values)
+        values, count = best_values(action_values, temperature), last.count + 1
+        now, before = _bracket(dynamics, last.values, values), last.bracket.radius
+        stalled = (now.radius <= now.rounding) & (now.radius >= before)
+        settled = ~(now.radius + now.rounding > goal) | ~(now.radius > 0) | stalled | (count >= limit)
+        # While the bracket shrinks fast, more sweeps would refine a policy that is about to change.
+        longer = jnp.where(now.radius < before / 2, last.sweeps, 2 * last.sweeps)
+        steps = jnp.minimum(longer, _MOST_SWEEPS) if sweeps is None else sweeps
+
+        def follow(values: Array) -> Array:
+            # Where no news has arrived yet, all actions tie. One fixed choice could face away from
+            # the news for good and waste its sweeps, so the actions take turns.
+            if temperature is None:
+                policy = best_actions(action_values, count)
+            else:
+                policy = best_policy(action_values, temperature)
+            chain = _following(dynamics, policy, temperature)
+            if method == "policy":
+                return _solve(chain, values, goal)[0]
+            return lax.fori_loop(0, steps, lambda _, x: chain.action_values(x)[0], values)
+
         if method != "value":
-            values = evaluate(_following(dynamics, last.policy, temperature), values, last.count)
-        return back_up(values, last.bracket.radius, last.count + 1)
+            values = lax.cond(settled, lambda values: values, follow, values)
+        return _Round(values, now, settled, count, steps)
 
     values = jnp.zeros_like(dynamics.reward[0])
     if first_policy is not None:
         values = _solve(_following(dynamics, first_policy, temperature), values, goal)[0]
-    first = back_up(values, jnp.inf, method != "policy")
-    last = lax.while_loop(lambda now: ~now.settled & (now.count < limit), improve, first)
-    return _found(last.backed_up, last.bracket, tolerance, last.count)
+    unknown = Bracket(*jnp.full(3, jnp.inf, values.dtype))
+    count = jnp.int32(-1 if method == "policy" else 0)  # Its last backup improves nothing.
+    first = _Round(values, unknown, jnp.asarray(False), count, jnp.int32(_FEWEST_SWEEPS))
+    last = lax.while_loop(lambda now: ~now.settled, improve, first)
+    return _found(last.values, last.bracket, tolerance, last.count)
 
 
 def evaluate(chain: Dynamics, tolerance: Any, limit: Array) -> Found:

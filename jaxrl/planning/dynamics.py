@@ -1,5 +1,7 @@
 """A model in the form that planners multiply by."""
 
+import dataclasses
+import functools
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx
@@ -7,10 +9,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl.core.finite import Outcomes, Starts
+from jaxrl.core.finite import Starts
 from jaxrl.core.mdp import MDP
+from jaxrl.core.precision import is_traced
 from jaxrl.core.table import OutcomeTable
-from jaxrl.core.vectors import UNROLL_LIMIT, lookup, total
+from jaxrl.core.vectors import UNROLL_LIMIT, largest, lookup, pick, stored
 
 
 class Model(NamedTuple):
@@ -19,11 +22,13 @@ class Model(NamedTuple):
     table: OutcomeTable
     mask: Any  # bool[actions, states], or None if all is allowed
     starts: Starts
+    can_end: Any  # bool[actions, states], or None if it is known that nothing can
 
     @classmethod
     def of(cls, mdp: MDP) -> "Model":
         """Return the numbers of a model."""
-        return cls(mdp._table, mdp._mask, mdp._starts)
+        ends = mdp._table.can_end
+        return cls(mdp._table, mdp._mask, mdp._starts, ends if is_traced(ends) or ends.any() else None)
 
     def start_value(self, values: Array) -> Array:
         """Return the mean of `values` over the first state. A start of probability 0 adds 0."""
@@ -34,21 +39,26 @@ class Model(NamedTuple):
         return (probability * jnp.where(impossible, 0, values[rows])).sum()
 
 
-class Spill(NamedTuple):
-    """The overflow of a table."""
+class Links(NamedTuple):
+    """Outcomes without their rewards."""
 
-    row: Array
-    chance: Array
-    next_state: Array
+    probability: Array
+    state: Array
+    terminated: Any = None
+
+    @property
+    def chance(self) -> Array:
+        """The probability of going on. Working it out at each use beats storing a copy."""
+        return self.probability if self.terminated is None else jnp.where(self.terminated, 0, self.probability)
 
 
 class Dynamics(eqx.Module):
     """The affine maps V ↦ r + γ P V, one for each action. A fixed policy has a single one."""
 
     reward: Array  # float[actions, states]: the expected reward
-    chance: Array  # float[actions, width, states]: the probability, or 0 where the episode ends
-    next_state: Array  # int[actions, width, states]
-    spill: Spill | None
+    dense: Links  # each field [actions, width, states]
+    spill: Links | None  # each field [overflow]
+    spill_rows: Any  # int[overflow]
     allowed: Any  # bool[actions, states], or None if all is allowed
     discount: Array
     can_end: Array  # bool[]: whether any row loses probability to termination
@@ -59,72 +69,73 @@ class Dynamics(eqx.Module):
     def of(cls, model: Model, discount: Array) -> Self:
         """Return the dynamics of a model."""
         table, allowed = model.table, model.mask
-        dense, overflow, spill = table.dense, table.overflow, None
-        if overflow is not None:
-            spill = Spill(overflow.row, _continuing(overflow.outcomes), overflow.outcomes.state)
-
-        def mean(quantity: Any) -> Array:
-            spilt = overflow and overflow.outcomes.probability * quantity(overflow.outcomes)
-            return _row_sums(dense.probability * quantity(dense), spill, spilt)
-
-        ends = mean(lambda outcomes: outcomes.terminated) > 0
+        dense, (spill, rows, *_) = table.dense, table.overflow or (None, None)
+        ends = table.can_end
         if allowed is not None:
             # A masked row ends the episode and pays 0. A state with no action keeps one such row.
             allowed = allowed.at[0].set(allowed[0] | ~allowed.any(axis=0))
             ends &= allowed
         return cls(
-            mean(lambda outcomes: outcomes.reward),
-            _continuing(dense),
-            dense.state,
-            spill,
+            table.mean_reward,
+            Links(dense.probability, dense.state, None if model.can_end is None else dense.terminated),
+            spill and Links(spill.probability, spill.state, spill.terminated),
+            rows,
             allowed,
             jnp.asarray(discount, dense.probability.dtype),
             ends.any(),
-            mean(lambda outcomes: abs(outcomes.reward)).max(),
+            table.reward_size,
             dense.state.shape[1] + table.longest_overflow,
         )
 
     def under(self, policy: Array) -> Self:
         """Return the dynamics of one policy, given as float[actions, states]."""
         actions, states = self.reward.shape
+        links = Links(policy[:, None] * self.dense.chance, self.dense.state)
         return self._chain(
             (policy * self.reward).sum(axis=0),
-            (policy[:, None] * self.chance).reshape(-1, states),
-            self.next_state.reshape(-1, states),
-            self.spill and policy.ravel()[self.spill.row],
+            jax.tree.map(lambda column: column.reshape(-1, states), links),
+            self.spill and policy.ravel()[self.spill_rows],
             actions * self.terms,
         )
 
     def taking(self, actions: Array) -> Self:
         """Return the dynamics of one action for each state. This is cheaper than `under`."""
-        states = len(actions)
+        few = len(self.reward) <= UNROLL_LIMIT
+        actions = stored(actions) if few else actions
 
         def chosen(array: Array) -> Array:
-            index = jnp.expand_dims(actions, range(array.ndim - 1))
-            return jnp.take_along_axis(array, index, 0, mode="promise_in_bounds")[0]
+            index = jnp.expand_dims(actions, range(array.ndim - 2))
+            if few:
+                return pick(array, index)
+            return jnp.take_along_axis(array, index[None], 0, mode="promise_in_bounds")[0]
 
-        taken = self.spill and actions[self.spill.row % states] == self.spill.row // states
-        return self._chain(
-            chosen(self.reward), chosen(self.chance), chosen(self.next_state), taken, self.terms
-        )
+        links, rows = jax.tree.map(chosen, self.dense), self.spill_rows
+        taken = self.spill and actions[rows % len(actions)] == rows // len(actions)
+        return self._chain(chosen(self.reward), Links(links.chance, links.state), taken, self.terms)
 
     def paying(self, reward: Array) -> Self:
         """Return the dynamics with other expected rewards."""
-        return eqx.tree_at(lambda dynamics: dynamics.reward, self, reward)
+        return dataclasses.replace(self, reward=reward)
 
     def discounting(self, discount: Array) -> Self:
         """Return the dynamics with another discount."""
-        return eqx.tree_at(lambda dynamics: dynamics.discount, self, discount)
+        return dataclasses.replace(self, discount=discount)
 
     def expect(self, values: Array, *, infinite: bool = False) -> Array:
         """Return γ P V: float[actions, states]. If values are `infinite`, 0 × ∞ counts as 0."""
 
-        def weigh(chance: Array, next_state: Array) -> Array:
-            terms = chance * lookup(values, next_state)
-            return jnp.where(chance > 0, terms, 0) if infinite else terms
+        def weigh(links: Links) -> Array:
+            terms = links.chance * lookup(values, links.state)
+            return jnp.where(links.chance > 0, terms, 0) if infinite else terms
 
-        spilt = self.spill and weigh(self.spill.chance, self.spill.next_state)
-        return self.discount * _row_sums(weigh(self.chance, self.next_state), self.spill, spilt)
+        if (width := self.dense.state.shape[1]) > UNROLL_LIMIT:
+            sums = weigh(self.dense).sum(axis=1)
+        else:  # Slot by slot, the terms fuse into one pass and are never stored.
+            slots = (jax.tree.map(lambda part, n=n: part[:, n], self.dense) for n in range(width))
+            sums = functools.reduce(jnp.add, map(weigh, slots))
+        if self.spill is not None:
+            sums = sums.ravel().at[self.spill_rows].add(weigh(self.spill)).reshape(sums.shape)
+        return self.discount * sums
 
     def action_values(self, values: Array) -> Array:
         """Return r + γ P V, with −inf for masked actions."""
@@ -140,21 +151,32 @@ class Dynamics(eqx.Module):
         """Bound what a backup of values this large loses to rounding, the model's own included."""
         return (self.terms + 6) * jnp.finfo(size.dtype).eps * (self.reward_size + size)
 
-    def _chain(self, reward: Array, chance: Array, after: Array, share: Any, terms: int) -> Self:
-        spill = self.spill and Spill(
-            self.spill.row % len(reward), share * self.spill.chance, self.spill.next_state
-        )
+    def _chain(self, reward: Array, links: Links, share: Any, terms: int) -> Self:
+        spill = self.spill and Links(share * self.spill.chance, self.spill.state)
+        rows = spill and self.spill_rows % len(reward)
+        reward, links = jax.tree.map(lambda array: array[None], (reward, links))
         shared = self.discount, self.can_end, self.reward_size
-        return type(self)(reward[None], chance[None], after[None], spill, None, *shared, terms)
+        return type(self)(reward, links, spill, rows, None, *shared, terms)
 
 
 def best_values(action_values: Array, temperature: Any = None) -> Array:
     """Return the maximum over actions or, at a temperature τ, τ log Σ exp(Q / τ)."""
     if temperature is None:
-        return action_values.max(axis=0)
+        return largest(action_values)
     top, weights = _soft_weights(action_values, temperature)
     soft = top + temperature * jnp.log(weights.sum(axis=0))
-    return jnp.where(temperature > 0, soft, action_values.max(axis=0))
+    return jnp.where(temperature > 0, soft, largest(action_values))
+
+
+def best_actions(action_values: Array, first: Any = 0) -> Array:
+    """Return a best action for each state. Ties, to rounding, go to the next from `first` on."""
+    best, count = largest(action_values), len(action_values)
+    tied = action_values >= (best - 2 * jnp.finfo(best.dtype).eps * abs(best))[None]
+    # Counted backwards from the last to have its turn, so that the largest count wins.
+    last = jnp.asarray(first - 1, jnp.int32) % count
+    counts = (last - jnp.arange(count, dtype=jnp.int32)) % count
+    behind = last - largest(jnp.where(tied, counts[:, None], 0))
+    return jnp.where(behind < 0, behind + count, behind)
 
 
 def best_policy(action_values: Array, temperature: Any = 0.0) -> Array:
@@ -169,12 +191,3 @@ def _soft_weights(action_values: Array, temperature: Any) -> tuple[Array, Array]
     gaps = jnp.where(masked, 0, action_values - top[None])
     weights = jnp.where(warm, jnp.exp(gaps / jnp.where(warm, temperature, 1)), gaps == 0)
     return top, jnp.where(masked, 0, weights)
-
-
-def _continuing(outcomes: Outcomes) -> Array:
-    return jnp.where(outcomes.terminated, 0, outcomes.probability)
-
-
-def _row_sums(dense: Array, spill: Spill | None, spilt: Any) -> Array:
-    sums = total(jnp.moveaxis(dense, 1, 0)) if dense.shape[1] <= UNROLL_LIMIT else dense.sum(axis=1)
-    return sums if spill is None else sums.ravel().at[spill.row].add(spilt).reshape(sums.shape)

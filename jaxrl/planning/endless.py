@@ -11,7 +11,7 @@ from jax import Array, lax
 from jaxrl.core.precision import is_traced
 from jaxrl.core.settings import Real
 from jaxrl.planning import discounted
-from jaxrl.planning.dynamics import Dynamics, Model, best_policy, best_values
+from jaxrl.planning.dynamics import Dynamics, Model, best_actions, best_policy, best_values
 from jaxrl.planning.linear import implicit
 from jaxrl.planning.solution import Found
 
@@ -87,7 +87,7 @@ def _optimise(
         return jnp.where(discount == 1, chosen, best)
 
     fields, action_values = _finish(model, dynamics, found, backup, regime)
-    actions = action_values.argmax(axis=0).astype(jnp.int32)
+    actions = best_actions(action_values)
     policy = None if temperature is None else best_policy(action_values, temperature)
     if at_one is not None:
         actions = jnp.where(discount == 1, found.actions, actions)
