@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jaxrl.cli import listing, plotting, solving, sweeping
+from jaxrl.cli import listing, plotting, showing, solving, sweeping
 from jaxrl.core.errors import InputError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
 )
 app.command("list")(listing.list_names)
 app.command()(solving.solve)
+app.command()(showing.show)
 app.command()(sweeping.sweep)
 app.command()(plotting.plot)
 

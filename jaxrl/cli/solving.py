@@ -1,39 +1,78 @@
 """`jaxrl solve`."""
 
 import json
-from typing import Annotated
+import math
+from typing import Annotated, Any
 
 import typer
 
 import jaxrl
+from jaxrl.cli import problems
 from jaxrl.cli.options import single_values
+from jaxrl.cli.tables import print_table
+
+_ROWS = 40
 
 
 def solve(
-    env: Annotated[str, typer.Argument(help="An environment from `jaxrl list`.")],
-    discount: Annotated[float, typer.Option(help="The discount, γ.")] = 0.99,
-    changes: Annotated[
-        list[str] | None, typer.Option("--set", help="Change a setting, as slip=0.1.")
-    ] = None,
+    source: problems.Source,
+    discount: problems.Discount = None,
+    start: problems.Start = None,
+    goal: problems.Goal = None,
+    moves: problems.Moves = None,
+    level: problems.Level = None,
+    horizon: Annotated[int | None, typer.Option(help="Plan for this many steps only.")] = None,
+    temperature: Annotated[float | None, typer.Option(help="Find soft values.")] = None,
+    tolerance: Annotated[float | None, typer.Option(help="The largest error allowed.")] = None,
+    max_states: problems.MaxStates = None,
+    changes: problems.Changes = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Find the exact optimal value."""
-    settings = {path.removeprefix("env."): value for path, value in single_values(changes).items()}
-    mdp = jaxrl.tabulate(jaxrl.replace(jaxrl.envs.make(env), settings))
-    best = jaxrl.value_iteration(mdp, discount)
-    answer = {
-        "start_value": float(best.start_value),
-        "error_bound": float(best.error_bound),
-        "converged": bool(best.converged),
-        "iterations": int(best.iterations),
-        "states": mdp.state_count,
-        "actions": mdp.action_count,
-        "discount": discount,
-    }
+    options = {"start": start, "goal": goal, "moves": moves, "level": level}
+    env = problems.environment(source, single_values(changes), **options)
+    discount = problems.discount_for(env, discount)
+    mdp = problems.model(env, max_states)
+    best = jaxrl.solve(mdp, discount, horizon=horizon, temperature=temperature, tolerance=tolerance)
+    status, sentence = problems.verdict(env, best)
+    rows = _rows(mdp, best) if isinstance(env, jaxrl.MDP) else []
     if as_json:
-        typer.echo(json.dumps(answer))
+        answer = {
+            "start_value": _strict(best.start_value),
+            "error_bound": _strict(best.error_bound),
+            "converged": bool(best.converged),
+            "status": status,
+            "iterations": int(best.iterations),
+            "states": mdp.state_count,
+            "actions": mdp.action_count,
+            "discount": discount,
+        }
+        if rows:
+            answer["values"] = {label: _strict(value) for label, value, _ in rows}
+            answer["policy"] = {label: action for label, _, action in rows}
+        typer.echo(json.dumps(answer, allow_nan=False))
         return
-    typer.echo(
-        f"{env}: {mdp.state_count:,} states, {mdp.action_count} actions, discount {discount}"
+    typer.echo(problems.heading(source, mdp, discount))
+    typer.echo(sentence)
+    if rows:
+        shown = ([label, f"{value:.8g}", action or ""] for label, value, action in rows[:_ROWS])
+        print_table(["state", "value", "action"], shown)
+    if len(rows) > _ROWS:
+        typer.echo(f"These are the first {_ROWS} states. --json prints them all.")
+
+
+def _rows(mdp: Any, best: Any) -> list[tuple[str, float, str | None]]:
+    """Return each state's label, value and action. With a horizon, those of the first step."""
+    values, actions = (
+        part.reshape(-1, mdp.state_count)[0].tolist() for part in (best.values, best.actions)
     )
-    typer.echo(f"Optimal start value: {best.start_value:.8f} ± {best.error_bound:.1e}")
+    acts = mdp.mask.any(axis=1).tolist()
+    return [
+        (str(label), values[row], str(mdp.action_labels[actions[row]]) if acts[row] else None)
+        for row, label in enumerate(mdp.state_labels)
+    ]
+
+
+def _strict(number: float) -> float | str:
+    """JSON has no infinities, so they become text that float() and JavaScript's Number() read."""
+    return float(number) if math.isfinite(number) else json.dumps(float(number))

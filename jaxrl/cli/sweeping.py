@@ -1,5 +1,6 @@
 """`jaxrl sweep`."""
 
+import math
 import time
 import warnings
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import jaxrl
+from jaxrl.cli import problems
 from jaxrl.cli.options import Force, assignments, output_path, single_values
 from jaxrl.cli.tables import print_ranking
 from jaxrl.core.errors import InputError
@@ -19,7 +21,7 @@ _ROWS = 10
 
 
 def sweep(
-    env: Annotated[str, typer.Argument(help="An environment from `jaxrl list`.")],
+    source: problems.Source,
     agents: Annotated[list[str], typer.Argument(help="One or more agents from `jaxrl list`.")],
     grid: Annotated[
         list[str] | None,
@@ -32,8 +34,14 @@ def sweep(
     ] = None,
     changes: Annotated[
         list[str] | None,
-        typer.Option("--set", help="Fix a setting, as discount=0.9 or exploration=boltzmann."),
+        typer.Option("--set", help="Fix a setting, as step_size=0.5 or exploration=boltzmann."),
     ] = None,
+    discount: problems.Discount = None,
+    start: problems.Start = None,
+    goal: problems.Goal = None,
+    moves: problems.Moves = None,
+    level: problems.Level = None,
+    max_states: problems.MaxStates = None,
     seeds: Annotated[int, typer.Option(help="Runs for each setting.")] = 32,
     steps: Annotated[
         int | None, typer.Option(help=f"Steps in a run.  [default: {_DEFAULT_STEPS}]")
@@ -44,8 +52,8 @@ def sweep(
         list[str] | None,
         typer.Option(
             "--metric",
-            help="What to record; the first ranks the settings. By default regret, return and, "
-            f"up to {_SMALL_MODEL} states, suboptimality.",
+            help="What to record; the first ranks the settings. By default regret where that is "
+            f"finite, return and, up to {_SMALL_MODEL} states and below discount 1, suboptimality.",
         ),
     ] = None,
     metric_discount: Annotated[
@@ -60,19 +68,23 @@ def sweep(
     from jaxrl.core.settings import settings
 
     fixed, axes = single_values(changes), assignments(grid)
-    of_env = {p.removeprefix("env."): fixed.pop(p) for p in list(fixed) if p.startswith("env.")}
-    world = jaxrl.replace(jaxrl.envs.make(env), of_env)
+    of_env = {p: fixed.pop(p) for p in list(fixed) if p.startswith("env.")}
+    world = problems.environment(source, of_env, start=start, goal=goal, moves=moves, level=level)
+    fixed.setdefault("discount", problems.discount_for(world, discount))
     names = [jaxrl.agents.registry.name(name) for name in agents]
     learners = {name: jaxrl.replace(jaxrl.agents.make(name), fixed) for name in names}
     if not grid:
         shared = set.intersection(*(set(dict(settings(agent))) for agent in learners.values()))
         axes = {path: axis for path, axis in _DEFAULT_GRID.items() if path in shared - set(fixed)}
-    metrics = [name for text in metrics or () for name in text.split(",")] or _metrics_for(world)
+    if world.state_count is None:  # Tabular agents need the numbers that a search gives states.
+        world = problems.model(world, max_states)
+    metrics = [name for text in metrics or () for name in text.split(",")]
+    metrics = metrics or _metrics_for(world, metric_discount or fixed["discount"])
     if metrics[0] in ("regret", "suboptimality") and "discount" in axes and metric_discount is None:
         raise InputError(f"Ranking different discounts by {metrics[0]} needs --metric-discount.")
     if steps is None and episodes is None:
         steps = _DEFAULT_STEPS
-    output = output_path(output, Path("-".join([Path(env).stem, *learners]) + ".nc"), force)
+    output = output_path(output, Path("-".join([Path(source).stem, *learners]) + ".nc"), force)
 
     began = time.perf_counter()
     with warnings.catch_warnings(record=True) as notes:
@@ -99,8 +111,16 @@ def sweep(
     typer.echo(f"Saved {output}. Draw it with `jaxrl plot`.")
 
 
-def _metrics_for(env: Any) -> list[str]:
-    if not isinstance(env, jaxrl.FiniteEnv):
-        return ["return"]
-    small = env.state_count is not None and env.state_count <= _SMALL_MODEL
-    return ["regret", "return"] + ["suboptimality"] * small
+def _metrics_for(env: Any, discount: float) -> list[str]:
+    if discount < 1:
+        return ["regret", "return"] + ["suboptimality"] * (env.state_count <= _SMALL_MODEL)
+    # A policy that may never end is worth −inf, and so is a step into a dead end.
+    mdp = jaxrl.tabulate(env)
+    best = jaxrl.solve(mdp, discount)
+    hopeful = mdp.mask & (best.values > -math.inf)[:, None]
+    finite = (
+        best.converged
+        and best.start_value > -math.inf
+        and (best.action_values[hopeful] > -math.inf).all()
+    )
+    return ["regret"] * bool(finite) + ["return"]

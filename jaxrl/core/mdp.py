@@ -191,6 +191,17 @@ class MDP(FiniteEnv):
         return np.fromiter(self._labels.states, object)
 
     @property
+    def mask(self) -> Any:
+        """Which actions are allowed: bool[states, actions]. A terminal state allows none."""
+        shape = self.state_count, self.action_count
+        return np.ones(shape, bool) if self._mask is None else self._mask.T
+
+    @property
+    def state_labels(self) -> Sequence[Any]:
+        """What to call each row: its label in a table, and otherwise its number."""
+        return self._labels.states
+
+    @property
     def action_labels(self) -> Sequence[Any]:
         return self._labels.actions
 

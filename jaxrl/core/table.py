@@ -43,7 +43,9 @@ class OutcomeTable(eqx.Module):
     reward_size: Any  # float[]: the largest mean of |r| in a row
     can_end: Any  # bool[actions, states]
 
-    def __init__(self, dense: Outcomes, overflow: Overflow | None = None, longest_overflow: int = 0) -> None:
+    def __init__(
+        self, dense: Outcomes, overflow: Overflow | None = None, longest_overflow: int = 0
+    ) -> None:
         self.dense, self.overflow, self.longest_overflow = dense, overflow, longest_overflow
 
         def mean(quantity: Callable[[Outcomes], Any]) -> Any:

@@ -51,7 +51,9 @@ def optimise(
         values, count = best_values(action_values, temperature), last.count + 1
         now, before = _bracket(dynamics, last.values, values), last.bracket.radius
         stalled = (now.radius <= now.rounding) & (now.radius >= before)
-        settled = ~(now.radius + now.rounding > goal) | ~(now.radius > 0) | stalled | (count >= limit)
+        settled = (
+            ~(now.radius + now.rounding > goal) | ~(now.radius > 0) | stalled | (count >= limit)
+        )
         # While the bracket shrinks fast, more sweeps would refine a policy that is about to change.
         longer = jnp.where(now.radius < before / 2, last.sweeps, 2 * last.sweeps)
         steps = jnp.minimum(longer, _MOST_SWEEPS) if sweeps is None else sweeps

@@ -28,7 +28,9 @@ class Model(NamedTuple):
     def of(cls, mdp: MDP) -> "Model":
         """Return the numbers of a model."""
         ends = mdp._table.can_end
-        return cls(mdp._table, mdp._mask, mdp._starts, ends if is_traced(ends) or ends.any() else None)
+        return cls(
+            mdp._table, mdp._mask, mdp._starts, ends if is_traced(ends) or ends.any() else None
+        )
 
     def start_value(self, values: Array) -> Array:
         """Return the mean of `values` over the first state. A start of probability 0 adds 0."""
@@ -49,7 +51,11 @@ class Links(NamedTuple):
     @property
     def chance(self) -> Array:
         """The probability of going on. Working it out at each use beats storing a copy."""
-        return self.probability if self.terminated is None else jnp.where(self.terminated, 0, self.probability)
+        return (
+            self.probability
+            if self.terminated is None
+            else jnp.where(self.terminated, 0, self.probability)
+        )
 
 
 class Dynamics(eqx.Module):
@@ -77,7 +83,9 @@ class Dynamics(eqx.Module):
             ends &= allowed
         return cls(
             table.mean_reward,
-            Links(dense.probability, dense.state, None if model.can_end is None else dense.terminated),
+            Links(
+                dense.probability, dense.state, None if model.can_end is None else dense.terminated
+            ),
             spill and Links(spill.probability, spill.state, spill.terminated),
             rows,
             allowed,
@@ -109,9 +117,9 @@ class Dynamics(eqx.Module):
                 return pick(array, index)
             return jnp.take_along_axis(array, index[None], 0, mode="promise_in_bounds")[0]
 
-        links, rows = jax.tree.map(chosen, self.dense), self.spill_rows
+        links, rows = Links(chosen(self.dense.chance), chosen(self.dense.state)), self.spill_rows
         taken = self.spill and actions[rows % len(actions)] == rows // len(actions)
-        return self._chain(chosen(self.reward), Links(links.chance, links.state), taken, self.terms)
+        return self._chain(chosen(self.reward), links, taken, self.terms)
 
     def paying(self, reward: Array) -> Self:
         """Return the dynamics with other expected rewards."""

@@ -1,4 +1,4 @@
-"""Pictures of results. Each function takes and returns matplotlib axes."""
+"""Learning curves."""
 
 from typing import Any
 
