@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas
 
 import jaxrl
 
@@ -100,3 +101,11 @@ class Fixed(jaxrl.Agent):
 
     def policy(self, state):
         return jaxrl.TabularPolicy(state.at[:, self.action].set(1))
+
+
+def model(text, **options):
+    """Return the MDP of outcomes written as "state action next probability reward; …"."""
+    rows = [row.split() for row in text.split(";")]
+    columns = ["state", "action", "next_state", "probability", "reward"]
+    table = pandas.DataFrame(rows, columns=columns).astype({"probability": float, "reward": float})
+    return jaxrl.MDP.from_table(table, **options)

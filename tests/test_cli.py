@@ -72,3 +72,49 @@ def test_bad_input_gets_one_line(command, line, message):
     status, output, errors = command(line)
     assert (status, output, errors.count("\n")) == (2, "", 1)
     assert message in errors
+
+
+TABLE = "state,action,next_state,probability,reward\n[b]$\\x$,go,007,1,2\n007,stay,007,1,{}\n"
+
+
+@pytest.mark.parametrize(
+    ("loop", "value", "status"),
+    [(0, 2, "solved"), (-1, "-Infinity", "unreachable"), (1, "Infinity", "unbounded")],
+)
+def test_json_is_strict(command, loop, value, status):
+    Path("a.csv").write_text(TABLE.format(loop))
+    answer = json.loads(command("solve a.csv --discount 1 --json")[1], parse_constant=pytest.fail)
+    assert answer["start_value"] == answer["values"]["[b]$\\x$"] == value
+    assert (answer["status"], answer["states"], answer["policy"]["007"]) == (status, 2, "stay")
+
+
+def test_a_maze_is_solved_shown_and_swept(command):
+    Path("a.txt").write_text("S#G\n...\n")
+    assert "discount 1.0" in command("solve a.txt")[1]
+    assert "S#G\n→→↑\n4 moves" in command("show a.txt")[1]
+    assert "by regret" in command("sweep a.txt sarsa --steps 200 --seeds 2 -g step_size=1")[1]
+    Path("a.txt").write_text("S#G\n")
+    assert "The goal is unreachable" in command("solve a.txt")[1]
+
+
+def test_a_puzzle_is_shown_and_swept(command):
+    Path("a.xsb").write_text("#######\n#@ $ .#\n#######\n")
+    assert "rRR" in command("show a.xsb")[1]
+    assert "by regret" in command("sweep a.xsb sarsa --steps 200 --seeds 2 -g step_size=1")[1]
+    assert "--max-states" in command("solve a.xsb --max-states 2")[2]
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [("grid-4x3", "0.812 →"), ("a.csv", "[b]$\\x$"), ("sokoban", "12 moves"), ("maze", "26 moves")],
+)
+def test_show_in_the_terminal_and_as_a_picture(command, source, text):
+    Path("a.csv").write_text(TABLE.format(0))
+    assert text in command(f"show {source}")[1]
+    assert command(f"show {source} -o plan.png")[0] == 0
+    assert Path("plan.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_large_model_is_shown_as_an_episode(command):
+    assert "drop off" in command("show taxi")[1]
+    assert "too large to draw" in command("show taxi -o plan.png")[2]

@@ -59,7 +59,8 @@ def search(env: FiniteEnv, max_states: int) -> tuple[Numbering, np.ndarray]:
 def too_many_states(env: FiniteEnv, max_states: int) -> InputError:
     """Return the error for a model past the limit."""
     return InputError(
-        f"{type(env).__name__} has more than {max_states:,} states. Raise max_states (--max-states) to go on."
+        f"{type(env).__name__} has more than {max_states:,} states. "
+        "Raise max_states (--max-states) to go on."
     )
 
 

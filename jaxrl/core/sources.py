@@ -147,7 +147,10 @@ def from_table(table: Any, start: Any, name: str) -> Source:
     first = (
         start if isinstance(start, Mapping) else {states[state[0]] if start is None else start: 1}
     )
-    return Source(listing, states, actions, _starts(first, states))
+    try:
+        return Source(listing, states, actions, _starts(first, states))
+    except InputError as error:
+        raise InputError(f"{name}, start: {error}") from None
 
 
 def _is_sparse(array: Any) -> bool:

@@ -20,7 +20,7 @@ _OVERFLOW_COST = 4  # An outcome in the overflow takes about this many times as 
 
 
 class Overflow(NamedTuple):
-    """The outcomes that do not fit the usual width, row by row. A row is action × states + state."""
+    """The outcomes that do not fit the usual width. A row is action × states + state."""
 
     outcomes: Outcomes  # each field [overflow]
     row: Any  # int[overflow]

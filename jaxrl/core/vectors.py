@@ -66,13 +66,13 @@ def largest(values: Array) -> Array:
 
 
 def total(values: Array) -> Array:
-    """Return the sum of a vector."""
+    """Return the sum along the first axis."""
     return _reduce(values, operator.add, jnp.sum)
 
 
 def _reduce(values: Array, pairwise: Callable[..., Array], whole: Callable[..., Array]) -> Array:
     if len(values) > UNROLL_LIMIT:
-        return whole(values)
+        return whole(values, axis=0)
     parts = entries(values)
     while len(parts) > 1:  # As a tree, whose short chains run and compile faster.
         parts = [*parts[2:], pairwise(*parts[:2])]

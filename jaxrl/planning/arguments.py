@@ -51,7 +51,8 @@ def horizon_of(mdp: MDP, horizon: Any) -> int:
     horizon = whole_number("horizon", horizon)
     if horizon * mdp.state_count * mdp.action_count > _MAX_HORIZON_ENTRIES:
         raise InputError(
-            f"A horizon of {horizon:,} gives {mdp} more than {_MAX_HORIZON_ENTRIES:,} action values."
+            f"A horizon of {horizon:,} gives {mdp} "
+            f"more than {_MAX_HORIZON_ENTRIES:,} action values."
         )
     return horizon
 

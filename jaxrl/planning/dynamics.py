@@ -17,7 +17,7 @@ from jaxrl.core.vectors import UNROLL_LIMIT, largest, lookup, pick, stored
 
 
 class Model(NamedTuple):
-    """The numbers of an `MDP` without its labels, so that models of one size share compiled code."""
+    """The numbers of an `MDP` without its labels, so that like models share compiled code."""
 
     table: OutcomeTable
     mask: Any  # bool[actions, states], or None if all is allowed

@@ -84,7 +84,7 @@ def policy_iteration(
 def modified_policy_iteration(
     mdp: MDP, discount: Real, *, sweeps: int | None = None, **options: Any
 ) -> Solution:
-    """Follow each Bellman backup with cheaper sweeps of its greedy policy (Puterman and Shin, 1978).
+    """Follow each backup with cheaper sweeps of its greedy policy (Puterman and Shin, 1978).
 
     Args:
         mdp: The model.

@@ -53,7 +53,7 @@ class TabularPolicy(Policy):
 
 
 class TimedPolicy(Policy):
-    """A table of probabilities for each step of an episode. Past its horizon, the last one holds."""
+    """A table of probabilities for each step of an episode. Past its horizon, the last holds."""
 
     probabilities: Any  # float[horizon, observations, actions]
     space: FiniteSpace = eqx.field(static=True)

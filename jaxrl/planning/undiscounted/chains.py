@@ -89,7 +89,7 @@ class Chain(NamedTuple):
         return classes, ~left[classes]
 
     def _drifts(self, classes: np.ndarray, recurrent: np.ndarray) -> np.ndarray:
-        """Return the sign of each recurrent state's long-run reward. NaN swings about 0 for ever."""
+        """Return the sign of each recurrent state's long-run reward, or NaN if it swings."""
         pays, costs = (
             recurrent & (np.bincount(classes, signed)[classes] > 0)
             for signed in (self.reward > 0, self.reward < 0)

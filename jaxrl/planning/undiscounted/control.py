@@ -101,7 +101,7 @@ def _improve(
 def _gains(
     choices: Choices, values: np.ndarray, error: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return Q − V for each row, and how much of that could be the error of `values` or rounding."""
+    """Return Q − V for each row, and how much of that could be error or rounding."""
     gains = choices.chances @ values
     gains += choices.reward
     gains -= values[choices.owner]

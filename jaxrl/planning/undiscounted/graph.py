@@ -81,7 +81,7 @@ class Choices:
         return chosen
 
     def closed(self, usable: np.ndarray, kept: np.ndarray) -> np.ndarray:
-        """Return the most `usable` rows that lead only to each other's states, or to `kept` ones."""
+        """Return the most `usable` rows that lead only to each other's states or `kept` ones."""
         usable, left = usable.copy(), np.bincount(self.owner[usable], minlength=self.states)
         if not usable.any():
             return usable
