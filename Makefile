@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench experiments
 
 demo: $(VENV)/.has-base
 	$(BIN)/python experiments/demo.py
@@ -18,6 +18,10 @@ lint: $(VENV)/.has-lint
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/learning.py
+	$(BIN)/python benchmarks/planning.py
+
+experiments: $(VENV)/.has-base
+	$(BIN)/python experiments/pocket_cube.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

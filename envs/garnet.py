@@ -2,12 +2,12 @@
 
 from typing import Any
 
+import equinox as eqx
 import numpy as np
 from jax import Array
 
 from jaxrl.core.errors import whole_number
 from jaxrl.core.finite import FiniteEnv, Outcomes, Starts
-from jaxrl.core.settings import field
 from jaxrl.core.spaces import Discrete
 from jaxrl.core.vectors import lookup
 
@@ -25,12 +25,12 @@ class Garnet(FiniteEnv):
         seed: Which model to draw.
     """
 
-    states: int = field(static=True)
-    actions: int = field(static=True)
-    branching: int = field(static=True)
-    seed: int = field(static=True)
-    time_limit: int | None = field(static=True)
-    _table: Any
+    states: int = eqx.field(static=True)
+    actions: int = eqx.field(static=True)
+    branching: int = eqx.field(static=True)
+    seed: int = eqx.field(static=True)
+    time_limit: int | None = eqx.field(static=True)
+    _table: Any = eqx.field(repr=False)
 
     def __init__(
         self,

@@ -4,7 +4,7 @@ import abc
 import functools
 import textwrap
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -45,8 +45,16 @@ class Grid(FiniteEnv):
     probability `slip` a move turns to one side or the other; None leaves those outcomes out.
     """
 
-    layout: eqx.AbstractVar[Layout]
-    slip: eqx.AbstractVar[Real]
+    if TYPE_CHECKING:  # A subclass may give each as a class attribute or a field.
+
+        @property
+        def layout(self) -> Layout: ...
+        @property
+        def slip(self) -> Real: ...
+
+    else:
+        layout: eqx.AbstractVar[Layout]
+        slip: eqx.AbstractVar[Real]
 
     def __check_init__(self) -> None:
         for cell in np.flatnonzero(~self.marked(self.symbols))[:1]:

@@ -41,7 +41,7 @@ def exactly(function: Callable[..., Result], *arguments: Any) -> Result:
 
 
 def _widen(leaf: Any) -> Any:
-    if not eqx.is_array(leaf):
+    if not eqx.is_array(leaf) or jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
         return leaf
     dtype = np.float64 if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf.dtype
     # JAX remembers, by identity, the float32 form of an array that a `jit` has closed over.

@@ -9,7 +9,7 @@ import numpy as np
 from jaxrl.core.errors import InputError, suggest
 from jaxrl.core.finite import Starts
 from jaxrl.core.listing import SUM_TOLERANCE, Blame, Listing, checked, numbers
-from jaxrl.core.precision import is_traced
+from jaxrl.core.precision import is_traced, library_for
 
 COLUMNS = ("state", "action", "next_state", "probability", "reward")
 _STATE_FIRST = {"state,action,next_state": True, "action,state,next_state": False}
@@ -78,7 +78,12 @@ def reward_lookup(rewards: Any, states: int, actions: int) -> Any:
             f"rewards must be [state] = ({states},), [state, action] = {states, actions} or given "
             f"for each next state, not of shape {rewards.shape}."
         )
-    return lambda *index: rewards[index[: rewards.ndim]] + np.zeros(np.shape(index[0]))
+
+    def read(*index: Any) -> Any:
+        table = library_for((rewards, index)).asarray(rewards)
+        return table[index[: rewards.ndim]] + np.zeros(np.shape(index[0]))
+
+    return read
 
 
 def from_gymnasium(env: Any) -> Source:
@@ -205,8 +210,10 @@ def _refuse_near_misses(labels: Sequence[Any], state: np.ndarray, place: Any) ->
         return re.sub(r"[.,]0+$", "", str(labels[number]).casefold().strip())
 
     acts = np.bincount(state, minlength=len(labels)) > 0
-    spellings = {} if acts.all() else {plain(number): number for number in np.flatnonzero(acts)}
-    for number in np.flatnonzero(~acts):
+    spellings = (
+        {} if acts.all() else {plain(number): number for number in np.flatnonzero(acts).tolist()}
+    )
+    for number in np.flatnonzero(~acts).tolist():
         if plain(number) in spellings:
             raise InputError(
                 f"{place(number)}: the next state {labels[number]!r} has no rows, but "

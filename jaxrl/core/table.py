@@ -12,7 +12,7 @@ from jax import Array
 from jaxrl.core.finite import Outcomes
 from jaxrl.core.keys import sibling
 from jaxrl.core.listing import Listing, sums_by
-from jaxrl.core.precision import library_for
+from jaxrl.core.precision import is_traced, library_for
 from jaxrl.core.sampling import choose, uniform
 from jaxrl.core.vectors import lookup
 
@@ -118,7 +118,9 @@ class OutcomeTable(eqx.Module):
         actions, _, states = shape = self.dense.state.shape
         state, action = np.arange(states)[None, None], np.arange(actions)[:, None, None]
         reward = reward_of(state, action, self.dense.state)
-        real = np.ones(shape, bool) if mask is None else np.ones(shape, bool) & mask[:, None]
+        probability = self.dense.probability  # Padding takes no reward, which might not be finite.
+        real = np.ones(shape, bool) if is_traced(probability) else probability > 0
+        real = real if mask is None else real & mask[:, None]
         reward = library_for((reward, real)).where(real, reward, 0.0)
         overflow = self.overflow
         if overflow is not None:

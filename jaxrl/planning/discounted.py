@@ -27,7 +27,7 @@ class _Round(NamedTuple):
     values: Array  # backed up and, unless settled, evaluated further
     bracket: Bracket
     settled: Array
-    count: Array
+    number: Array
     sweeps: Array
 
 
@@ -48,7 +48,7 @@ def optimise(
 
     def improve(last: _Round) -> _Round:
         action_values = dynamics.action_values(last.values)
-        values, count = best_values(action_values, temperature), last.count + 1
+        values, count = best_values(action_values, temperature), last.number + 1
         now, before = _bracket(dynamics, last.values, values), last.bracket.radius
         stalled = (now.radius <= now.rounding) & (now.radius >= before)
         settled = (
@@ -81,7 +81,7 @@ def optimise(
     count = jnp.int32(-1 if method == "policy" else 0)  # Its last backup improves nothing.
     first = _Round(values, unknown, jnp.asarray(False), count, jnp.int32(_FEWEST_SWEEPS))
     last = lax.while_loop(lambda now: ~now.settled, improve, first)
-    return _found(last.values, last.bracket, tolerance, last.count)
+    return _found(last.values, last.bracket, tolerance, last.number)
 
 
 def evaluate(chain: Dynamics, tolerance: Any, limit: Array) -> Found:

@@ -179,6 +179,7 @@ def _at_one(
         return solve(*inputs)
     inputs = lax.stop_gradient(jax.tree.map(jnp.asarray, inputs))
     blank = jax.tree.map(jnp.asarray, undiscounted.nothing(model, jnp.result_type(float)))
+    structure: Any
     leaves, structure = jax.tree.flatten(inputs)
     kinds = [leaf.dtype for leaf in leaves]
 

@@ -50,7 +50,7 @@ def _mean(policy: Array, action_values: Array, step: Array) -> Array:
 def _induce(model: Model, discount: Array, value_of: Any, tolerance: Any, horizon: int) -> Any:
     dynamics = Dynamics.of(model, discount)
 
-    def earlier(later: Array, step: Array) -> tuple[Array, tuple[Array, Array]]:
+    def earlier(later: Array, step: Array) -> tuple[Array, Any]:
         action_values = dynamics.action_values(later)
         values = value_of(action_values, step)
         return values, (values, action_values.T)

@@ -38,14 +38,20 @@ def state_graph(mdp: MDP, solution: Solution, *, ax: Axes | None = None) -> Axes
         ax.add_patch(Circle(place, radius, facecolor=fill, edgecolor="black", zorder=3))
         if row not in listing.state:
             ax.add_patch(Circle(place, 0.9 * radius, fill=False, zorder=3))
-        ax.text(*place, f"{mdp.state_labels[row]}\n{solution.values[row]:.4g}", zorder=4, **text)
+        ax.text(
+            place[0],
+            place[1],
+            f"{mdp.state_labels[row]}\n{solution.values[row]:.6g}",
+            zorder=4,
+            **text,
+        )
 
     arrows: dict[tuple[int, int, bool], list[str]] = {}
     for state, action, after, chance, reward, _ in zip(*listing, strict=True):
         label = f"{mdp.action_labels[action]}" + f" p={chance:.2g}" * int(chance < 1)
         optimal = action == solution.actions[state]
         arrows.setdefault((state, after, optimal), []).append(
-            label + f" r={reward:.4g}" * int(reward != 0)
+            label + f" r={reward:.6g}" * int(reward != 0)
         )
     for (state, after, optimal), labels in arrows.items():
         colour = _OPTIMAL if optimal else _OTHER
@@ -73,7 +79,13 @@ def state_graph(mdp: MDP, solution: Solution, *, ax: Axes | None = None) -> Axes
             box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5, "alpha": 0.85}
             middle = points[len(points) // 2 if state == after else len(points) * 2 // 5]
             ax.text(
-                *middle, shown, color=colour if optimal else "#555555", bbox=box, zorder=5, **text
+                middle[0],
+                middle[1],
+                shown,
+                color=colour if optimal else "#555555",
+                bbox=box,
+                zorder=5,
+                **text,
             )
     ax.set_aspect("equal")
     ax.margins(0.08)

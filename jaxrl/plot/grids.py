@@ -36,10 +36,11 @@ def grid_values(
     if np.isfinite(values).any():
         ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label="optimal value")
     _draw_walls(ax, env.marked("#").reshape(env.shape))
+    shades: Any = image.norm(values)
     size = min(12, 110 / side)
     for state, symbol in enumerate("".join(env.layout) if side <= _ARROWS_UP_TO else ""):
         row, column = divmod(state, env.shape[1])
-        dark = np.isfinite(values[state]) and image.norm(values[state]) < 0.6
+        dark = np.isfinite(values[state]) and shades[state] < 0.6
         text: dict[str, Any] = {
             "color": "white" if dark else "black",
             "ha": "center",
@@ -112,6 +113,7 @@ def sokoban_solution(env: Sokoban, states: np.ndarray, *, ax: Axes | None = None
     for edge, numbers in pushes.items():
         tail, head = (np.array(divmod(cell, cells.shape[1])[::-1]) for cell in edge)
         aside = 0.16 * (head - tail)[::-1] * [1, -1]  # Opposite pushes get a lane each.
+        middle = (tail + head) / 2 + 2 * aside
         ax.arrow(
             *tail + aside + 0.25 * (head - tail),
             *0.5 * (head - tail),
@@ -122,7 +124,8 @@ def sokoban_solution(env: Sokoban, states: np.ndarray, *, ax: Axes | None = None
             lw=0,
         )
         ax.text(
-            *(tail + head) / 2 + 2 * aside,
+            middle[0],
+            middle[1],
             ",".join(numbers),
             size=min(9, 80 / max(cells.shape)),
             color="#1f4e8c",
