@@ -115,3 +115,16 @@ def test_exact_metrics():
     assert jaxrl.train(Fixed(2), mdp, KEY, **options).metrics["regret"].tolist() == [INF, INF]
     with pytest.raises(jaxrl.InputError, match="no finite optimum"):
         jaxrl.train(Fixed(), envs.Toy(), KEY, **options)
+
+
+def test_a_large_well_mixed_model():
+    # Ending with probability 0.01 at every step is the same as a discount of 0.99.
+    mdp = jaxrl.tabulate(envs.Garnet(20_000, 2, 4))
+    rows = mdp.to_table()
+    both = [
+        rows.assign(probability=share * rows["probability"], terminated=share < 0.5)
+        for share in (0.99, 0.01)
+    ]
+    best = jaxrl.solve(jaxrl.MDP.from_table(pandas.concat(both)), 1)
+    assert best.converged
+    np.testing.assert_allclose(best.values, jaxrl.solve(mdp, 0.99).values, rtol=0, atol=2e-9)

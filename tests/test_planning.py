@@ -201,3 +201,24 @@ def test_either_side_of_the_unrolling_limit(planner, actions, branching):
     backup = terms.groupby([table["state"], table["action"]]).sum().unstack().to_numpy()
     np.testing.assert_allclose(best.values, backup.max(axis=1), rtol=1e-10)
     np.testing.assert_array_equal(best.actions, backup.argmax(axis=1))
+
+
+@pytest.mark.parametrize("planner", [jaxrl.solve, jaxrl.policy_iteration])
+@pytest.mark.parametrize("slip", [None, 0.0])
+def test_long_paths_break_no_linear_solve(planner, slip):
+    layout = envs.Maze.generate(40, 40).layout
+    mdp = jaxrl.tabulate(envs.GridWorld(layout, {}, step_reward=-1, slip=slip))
+    best, moves = planner(mdp, 0.9999), -jaxrl.solve(mdp, 1).values
+    assert best.converged
+    assert abs(best.values + (1 - 0.9999**moves) / 0.0001).max() <= best.error_bound < 1e-6
+
+
+def test_a_traced_row_at_fault_is_never_hidden():
+    def best(chance):
+        transitions = jnp.ones((40, 2, 1)).at[7, 0].set(chance) * jnp.eye(40)[:, None]
+        mdp = jaxrl.MDP.from_arrays(transitions, 1, layout="state,action,next_state")
+        return jaxrl.solve(mdp, 0.5)
+
+    found = jax.vmap(best)(jnp.array([1.0, 2.0]))
+    np.testing.assert_allclose(found.start_value, [2, np.nan])
+    assert found.converged.tolist() == [True, False]

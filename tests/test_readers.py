@@ -59,6 +59,11 @@ def test_the_start_is_the_first_state_unless_named(read):
     assert (value(read(text)), value(read(text, start=1))) == (6, 1)
 
 
+def test_an_accent_is_one_label_however_it_is_typed(read):
+    mdp = read("s,a,next,p,r\nus\u00e9,go,use\u0301,1,1\n")
+    assert mdp.states.tolist() == ["us\u00e9"]
+
+
 def test_a_saved_table_reads_back(read):
     text = jaxrl.tabulate(envs.CliffWalking()).to_table().to_csv()
     assert value(read(text, start=36)) == -13

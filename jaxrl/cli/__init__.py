@@ -23,6 +23,7 @@ app.command()(plotting.plot)
 
 def main() -> None:
     """Run the command line, and report bad input in one line."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="jaxrl")
     except (InputError, OSError) as error:

@@ -1,5 +1,6 @@
 """Iterating to the fixed point for a discount below 1, with a bound on what remains."""
 
+import functools
 from typing import Any, Literal, NamedTuple
 
 import jax.numpy as jnp
@@ -7,12 +8,13 @@ from jax import Array, lax
 from jax.scipy.special import entr
 
 from jaxrl.planning.dynamics import Dynamics, best_actions, best_policy, best_values
-from jaxrl.planning.linear import solve_linear
+from jaxrl.planning.linear import magnitude, solve_by_doubling, solve_linear
 from jaxrl.planning.solution import Found
 
-Method = Literal["value", "modified", "policy"]
+Method = Literal["value", "modified", "policy", "mixed"]
 DEFAULT_TOLERANCE = 1e-9
 _FEWEST_SWEEPS, _MOST_SWEEPS = 4, 32
+_ROUNDS_BETWEEN_SOLVES, _ROUNDS_IN_A_SOLVE = 64, 3
 
 
 class Bracket(NamedTuple):
@@ -43,10 +45,14 @@ def optimise(
     """Alternate a Bellman backup with none, some or all of the evaluation of its greedy policy.
 
     The bracket decides when to stop, never a comparison of policies, so ties cannot make it loop.
-    """
-    goal = DEFAULT_TOLERANCE if tolerance is None else tolerance
 
-    def improve(last: _Round) -> _Round:
+    The "mixed" method sweeps, and now and then solves for its policy's values outright, in case
+    the discount is so near 1 that sweeps would crawl.
+    """
+    goal, mixed = DEFAULT_TOLERANCE if tolerance is None else tolerance, method == "mixed"
+    effort = [_ROUNDS_IN_A_SOLVE] * mixed
+
+    def improve(method: Method, last: _Round) -> _Round:
         action_values = dynamics.action_values(last.values)
         values, count = best_values(action_values, temperature), last.number + 1
         now, before = _bracket(dynamics, last.values, values), last.bracket.radius
@@ -67,12 +73,21 @@ def optimise(
                 policy = best_policy(action_values, temperature)
             chain = _following(dynamics, policy, temperature)
             if method == "policy":
-                return _solve(chain, values, goal)[0]
+                return _solve(chain, values, goal, *effort)[0]
             return lax.fori_loop(0, steps, lambda _, x: chain.action_values(x)[0], values)
 
         if method != "value":
             values = lax.cond(settled, lambda values: values, follow, values)
         return _Round(values, now, settled, count, steps)
+
+    def stretch(first: _Round) -> _Round:
+        def goes_on(now: _Round) -> Array:
+            return ~now.settled & (now.number < first.number + _ROUNDS_BETWEEN_SOLVES)
+
+        # Without chance, a sweep carries news no further than a backup does.
+        usual = functools.partial(improve, "value" if dynamics.terms == 1 else "modified")
+        last = lax.while_loop(goes_on, usual, first)
+        return lax.cond(last.settled, lambda last: last, functools.partial(improve, "policy"), last)
 
     values = jnp.zeros_like(dynamics.reward[0])
     if first_policy is not None:
@@ -80,7 +95,9 @@ def optimise(
     unknown = Bracket(*jnp.full(3, jnp.inf, values.dtype))
     count = jnp.int32(-1 if method == "policy" else 0)  # Its last backup improves nothing.
     first = _Round(values, unknown, jnp.asarray(False), count, jnp.int32(_FEWEST_SWEEPS))
-    last = lax.while_loop(lambda now: ~now.settled, improve, first)
+    last = lax.while_loop(
+        lambda now: ~now.settled, stretch if mixed else functools.partial(improve, method), first
+    )
     return _found(last.values, last.bracket, tolerance, last.number)
 
 
@@ -99,7 +116,10 @@ def _following(dynamics: Dynamics, policy: Array, temperature: Any) -> Dynamics:
     return chain.paying(chain.reward + temperature * entr(policy).sum(axis=0, keepdims=True))
 
 
-def _solve(chain: Dynamics, guess: Array, tolerance: Any, *limit: Array) -> tuple[Array, Array]:
+def _solve(chain: Dynamics, guess: Array, tolerance: Any, *limit: Any) -> tuple[Array, Array]:
+    if chain.terms == 1:
+        chance, after = chain.discount * chain.dense.chance[0, 0], chain.dense.state[0, 0]
+        return solve_by_doubling(chance, after, chain.reward[0]), jnp.ones((), jnp.int32)
     residual = (1 - chain.discount) * tolerance / 2
     return solve_linear(lambda x: chain.expect(x)[0], chain.reward[0], guess, residual, *limit)
 
@@ -115,7 +135,7 @@ def _bracket(dynamics: Dynamics, values: Array, backed_up: Array) -> Bracket:
     middle = jnp.where(dynamics.can_end, 0, (low + high) / 2)
     shift = dynamics.discount * horizon * middle
     radius = dynamics.discount * horizon * jnp.maximum(high - middle, middle - low)
-    return Bracket(shift, radius, horizon * dynamics.rounding(abs(backed_up).max() + abs(shift)))
+    return Bracket(shift, radius, horizon * dynamics.rounding(magnitude(backed_up) + abs(shift)))
 
 
 def _found(backed_up: Array, bracket: Bracket, tolerance: Any, count: Array) -> Found:
@@ -125,7 +145,7 @@ def _found(backed_up: Array, bracket: Bracket, tolerance: Any, count: Array) -> 
     return Found(
         backed_up + bracket.shift,
         bound,
-        bound <= goal,
+        (bound <= goal) & jnp.isfinite(bound),
         count,
         jnp.zeros_like(moving, jnp.int32),
         moving,

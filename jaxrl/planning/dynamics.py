@@ -89,7 +89,10 @@ class Dynamics(eqx.Module):
             spill and Links(spill.probability, spill.state, spill.terminated),
             rows,
             allowed,
-            jnp.asarray(discount, dense.probability.dtype),
+            # A traced row that was at fault is NaN. This way, no maximum can hide it.
+            jnp.where(jnp.isfinite(table.mean_reward).all(), discount, jnp.nan).astype(
+                dense.probability.dtype
+            ),
             ends.any(),
             table.reward_size,
             dense.state.shape[1] + table.longest_overflow,

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxrl.planning.dynamics import Dynamics, Model, best_policy, best_values
+from jaxrl.planning.linear import magnitude
 
 
 @functools.partial(jax.jit, static_argnames="horizon")
@@ -58,6 +59,6 @@ def _induce(model: Model, discount: Array, value_of: Any, tolerance: Any, horizo
     zeros, steps = jnp.zeros_like(dynamics.reward[0]), jnp.arange(horizon)
     first, (values, action_values) = lax.scan(earlier, zeros, steps, reverse=True)
     # Twice a backup's rounding leaves room for the sum over actions.
-    bound = lax.stop_gradient(2 * horizon * dynamics.rounding(abs(values).max()))
+    bound = lax.stop_gradient(2 * horizon * dynamics.rounding(magnitude(values)))
     converged = bound <= (jnp.finfo(bound.dtype).max if tolerance is None else tolerance)
     return values, action_values, model.start_value(first), bound, converged, jnp.int32(horizon)

@@ -23,6 +23,11 @@ class _Attempt(NamedTuple):
     rounds: Array
 
 
+def magnitude(x: Array) -> Array:
+    """Return the largest size of an entry, with inf for NaN, which XLA's `max` can pass over."""
+    return jnp.where(jnp.isnan(x), jnp.inf, abs(x)).max()
+
+
 def solve_linear(
     expect: Map, right: Array, guess: Array, goal: Any = 0.0, rounds: Any = _ROUNDS
 ) -> tuple[Array, Array]:
@@ -46,25 +51,36 @@ def solve_linear(
             maxiter=_KRYLOV_STEPS,
         )
         corrected = now.x + now.residual * correction
-        helped = abs(residual(corrected)).max() < now.residual / 2
+        helped = magnitude(residual(corrected)) < now.residual / 2
         steps = jnp.minimum(jnp.where(helped, 1, 2) * now.plain_steps, _MOST_PLAIN_STEPS)
         x = lax.fori_loop(
             0, steps, lambda _, x: right + expect(x), jnp.where(helped, corrected, now.x)
         )
-        size = abs(residual(x)).max()
+        size = magnitude(residual(x))
         futile = jnp.where(size < now.least, 0, now.futile + 1)
         return _Attempt(x, size, jnp.minimum(size, now.least), futile, steps, now.rounds + 1)
 
     def unfinished(now: _Attempt) -> Array:
-        noise = eps * (abs(now.x).max() + abs(right).max())
+        noise = eps * (magnitude(now.x) + magnitude(right))
         # The longer nothing has improved, the more of the residual is put down to rounding.
         allowance = noise * 4.0 ** jnp.minimum(now.futile, 5)
         return (now.residual > jnp.maximum(goal, allowance)) & (now.rounds < rounds)
 
-    size, zero = abs(residual(guess)).max(), jnp.zeros((), jnp.int32)
+    size, zero = magnitude(residual(guess)), jnp.zeros((), jnp.int32)
     first = _Attempt(guess, size, size, zero, zero + _FEWEST_PLAIN_STEPS, zero)
     last = lax.while_loop(unfinished, improve, first)
     return last.x, last.rounds
+
+
+def solve_by_doubling(chance: Array, after: Array, right: Array) -> Array:
+    """Solve x = b + c x[after], for c below 1, by adding up twice as far in each round."""
+
+    def double(carry: Any) -> Any:
+        chance, after, x = carry
+        return chance * chance[after], after[after], x + chance * x[after]
+
+    negligible = jnp.finfo(right.dtype).eps ** 2
+    return lax.while_loop(lambda now: now[0].max() > negligible, double, (chance, after, right))[2]
 
 
 def implicit(backup: Map, values: Array) -> Array:

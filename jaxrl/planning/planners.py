@@ -28,7 +28,7 @@ def solve(
     tolerance: Real = None,
     max_iterations: int = _MAX_ITERATIONS,
 ) -> Solution:
-    """Return the optimal values and policy, by the method that suits the model.
+    """Return the optimal values and policy, by a mixture of methods that suits most models.
 
     The methods differ only for a discount below 1 and no horizon. With a horizon, all use backward
     induction. At discount 1, all use a policy iteration that knows which policies end.
@@ -43,13 +43,7 @@ def solve(
             precision allows.
         max_iterations: Stop after this many rounds, converged or not.
     """
-    table, discount = arguments.model_of(mdp).table, arguments.discount_of(discount)
-    method: Method = "modified"
-    if not is_traced(discount) and discount > 0.999:
-        method = "policy"  # Sweeps would take some multiple of 1 / (1 − γ).
-    if table.dense.state.shape[1] + table.longest_overflow == 1 and mdp.state_count > 10_000:
-        method = "value"  # Without chance, only a backup carries news, and only one step.
-    return _plan(method, mdp, discount, horizon, temperature, tolerance, max_iterations)
+    return _plan("mixed", mdp, discount, horizon, temperature, tolerance, max_iterations)
 
 
 def value_iteration(

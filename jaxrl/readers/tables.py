@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -43,6 +44,7 @@ def parse(text: str, name: str, start: Any = None) -> MDP:
     """Return the model of a table. Errors count rows as the lines of the file."""
     import pandas
 
+    text = unicodedata.normalize("NFC", text)  # So that é is one label however it was typed.
     header = _find_header(text)
     places = _places(header, name)
     width = max(place for place, cell in enumerate(header.cells) if cell) + 1
@@ -75,7 +77,11 @@ def parse(text: str, name: str, start: Any = None) -> MDP:
     )
     if "terminated" in cells:
         table["terminated"] = [_FLAGS.get(cell.lower(), cell) for cell in cells["terminated"]]
-    start = start if start is None or isinstance(start, dict) else str(start)
+    start = (
+        start
+        if start is None or isinstance(start, dict)
+        else unicodedata.normalize("NFC", str(start))
+    )
     return MDP.from_table(pandas.DataFrame(table, lines), start=start, name=name)
 
 

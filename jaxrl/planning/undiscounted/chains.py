@@ -12,7 +12,6 @@ from jaxrl.planning.undiscounted.graph import NONE, Choices
 
 EPS = np.finfo(float).eps
 _ELIMINATE_UP_TO = 1000
-_KRYLOV_STEPS = 150
 
 
 class Outcome(NamedTuple):
@@ -142,18 +141,9 @@ def _solver(chances: Any) -> Callable[[np.ndarray], np.ndarray]:
 
     def solve(right: np.ndarray) -> np.ndarray:
         # Elimination fills in on a well-mixed graph, where Krylov steps are quick; and vice versa.
-        if len(right) > _ELIMINATE_UP_TO and not factors:
-            with np.errstate(all="ignore"):
-                x, failed = linalg.gmres(
-                    matrix, right, rtol=1e-8, restart=30, maxiter=_KRYLOV_STEPS // 30
-                )
-                if not failed:
-                    return (
-                        x
-                        + linalg.gmres(
-                            matrix, right - matrix @ x, rtol=1e-8, restart=30, maxiter=10
-                        )[0]
-                    )
+        large = len(right) > _ELIMINATE_UP_TO
+        if large and not factors and (x := _by_krylov(matrix, right)) is not None:
+            return x
         if not factors:
             try:
                 factors.append(linalg.splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0))
@@ -163,6 +153,18 @@ def _solver(chances: Any) -> Callable[[np.ndarray], np.ndarray]:
         return x + factors[0].solve(right - matrix @ x)
 
     return solve
+
+
+def _by_krylov(matrix: Any, right: np.ndarray) -> np.ndarray | None:
+    """Restart GMRES for as long as that halves the residual. Return None if it stops short."""
+    x, residual = np.zeros(len(right)), right
+    while residual.any():
+        better = x + linalg.gmres(matrix, residual, rtol=1e-8, restart=30, maxiter=1)[0]
+        left = right - matrix @ better
+        if not np.linalg.norm(left) < np.linalg.norm(residual) / 2:
+            break
+        x, residual = better, left
+    return x if abs(residual).max() <= 1000 * EPS * abs(x).max() else None
 
 
 def _by_doubling(chances: Any, right: np.ndarray) -> np.ndarray:
