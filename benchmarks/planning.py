@@ -21,19 +21,16 @@ def slippery_grid(side: int) -> jaxrl.Env:
 def for_quantecon(mdp: jaxrl.MDP) -> Any:
     """The same model. Its episodes end only on states that go on to pay nothing."""
     table, actions = mdp.to_table(), mdp.action_count
-    rows = (table["state"] * actions + mdp_actions(mdp, table)).to_numpy()
+    numbers = {label: number for number, label in enumerate(mdp.action_labels)}
+    rows = (table["state"] * actions + table["action"].map(numbers)).to_numpy()
     chances = sparse.csr_matrix((table["probability"], (rows, table["next_state"])))
     rewards = np.bincount(rows, table["probability"] * table["reward"])
     return DiscreteDP(rewards, chances, DISCOUNT, *np.divmod(np.arange(len(rewards)), actions))
 
 
-def mdp_actions(mdp: jaxrl.MDP, table: Any) -> Any:
-    return table["action"].map({label: number for number, label in enumerate(mdp.action_labels)})
-
-
-def compare(name: str, env: jaxrl.Env, every_method: bool) -> float:
+def compare(name: str, env: jaxrl.Env, every_method: bool) -> np.ndarray:
     mdp = jaxrl.tabulate(env)
-    peer, exact = for_quantecon(mdp), jaxrl.solve(mdp, DISCOUNT, tolerance=1e-7).values
+    peer = for_quantecon(mdp)
 
     def ours(planner: Any) -> Any:
         return lambda: planner(mdp, DISCOUNT, tolerance=TOLERANCE).values
@@ -43,19 +40,21 @@ def compare(name: str, env: jaxrl.Env, every_method: bool) -> float:
         return lambda: peer.solve(method, epsilon=2 * TOLERANCE, max_iter=10**6, **options).v
 
     contenders = {"jaxrl solve": ours(jaxrl.solve), "QuantEcon modified, k=20": theirs("mpi")}
-    if every_method:  # QuantEcon's policy iteration takes minutes on these models.
+    contenders["QuantEcon modified, k=5"] = theirs("mpi", k=5)
+    if every_method:  # QuantEcon's policy iteration is left out: its LU factors fill in.
         contenders["jaxrl value iteration"] = ours(jaxrl.value_iteration)
         contenders["QuantEcon value iteration"] = theirs("vi")
-        contenders |= {f"QuantEcon modified, k={k}": theirs("mpi", k=k) for k in (5, 80)}
+        contenders["QuantEcon modified, k=80"] = theirs("mpi", k=80)
     print(f"\n{name}, ", end="")
-    timings = race(contenders, rounds=5 if every_method else 2)
+    timings = race(contenders, rounds=5 if every_method else 1)
+    exact = jaxrl.solve(mdp, DISCOUNT, tolerance=1e-7).values
     for label, (first, best, values) in timings.items():
         error = abs(values - exact).max()
         print(f"  {label:<28}{best:>8.3f} s   first call {first:>6.2f} s   error {error:.0e}")
     best = timings["jaxrl solve"].best
     rival = min(timing.best for label, timing in timings.items() if "QuantEcon" in label)
     print(f"  jaxrl is {rival / best:.1f}× QuantEcon's best")
-    return best
+    return np.array([best, rival])
 
 
 if __name__ == "__main__":
@@ -64,5 +63,5 @@ if __name__ == "__main__":
         ("Slippery 300 × 300 grid", slippery_grid(300), slippery_grid(949)),
     ):
         seconds = compare(name, small, every_method=True)
-        growth = compare("Ten times the states", large, every_method=False) / seconds
-        print(f"  and takes {growth:.1f} times as long as before")
+        ours, theirs = compare("Ten times the states", large, every_method=False) / seconds
+        print(f"  jaxrl takes {ours:.0f} times as long as before, and QuantEcon {theirs:.0f}")

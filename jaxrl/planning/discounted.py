@@ -15,6 +15,8 @@ Method = Literal["value", "modified", "policy", "mixed"]
 DEFAULT_TOLERANCE = 1e-9
 _FEWEST_SWEEPS, _MOST_SWEEPS = 4, 32
 _ROUNDS_BETWEEN_SOLVES, _ROUNDS_IN_A_SOLVE = 64, 3
+_SAMPLED_STATES = 4096
+_GOLDEN_RATIO = 0.6180339887  # Its multiples spread evenly over the unit interval.
 
 
 class Bracket(NamedTuple):
@@ -65,10 +67,8 @@ def optimise(
         steps = jnp.minimum(longer, _MOST_SWEEPS) if sweeps is None else sweeps
 
         def follow(values: Array) -> Array:
-            # Where no news has arrived yet, all actions tie. One fixed choice could face away from
-            # the news for good and waste its sweeps, so the actions take turns.
             if temperature is None:
-                policy = best_actions(action_values, count)
+                policy = best_actions(action_values, _guess(action_values, count))
             else:
                 policy = best_policy(action_values, temperature)
             chain = _following(dynamics, policy, temperature)
@@ -107,6 +107,20 @@ def evaluate(chain: Dynamics, tolerance: Any, limit: Array) -> Found:
     values, count = _solve(chain, chain.reward[0], goal, limit)
     backed_up = chain.action_values(values)[0]
     return _found(backed_up, _bracket(chain, values, backed_up), tolerance, count)
+
+
+def _guess(action_values: Array, turn: Array) -> Array:
+    """Return the action to take, this round, wherever no news has arrived and so all actions tie.
+
+    One fixed choice could face away from the news for good, and waste its sweeps. So the actions
+    take turns, about as often as they are the best in a sample of the states that do have news.
+    """
+    sample = action_values[:, :: action_values.shape[1] // _SAMPLED_STATES | 1]
+    best = sample.max(axis=0, keepdims=True)
+    tied = sample >= best - 4 * jnp.finfo(best.dtype).eps * abs(best)
+    wins = jnp.sum(tied & ~tied.all(axis=0, keepdims=True), axis=1, dtype=jnp.int32)
+    shares = jnp.cumsum(wins + 1)
+    return jnp.sum(shares <= turn * _GOLDEN_RATIO % 1 * shares[-1], dtype=jnp.int32)
 
 
 def _following(dynamics: Dynamics, policy: Array, temperature: Any) -> Dynamics:
