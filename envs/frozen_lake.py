@@ -20,6 +20,10 @@ def _layout(layout: str | Iterable[str]) -> Layout:
     return parse_layout(_MAPS.get(layout, layout).split() if isinstance(layout, str) else layout)
 
 
+class _Automatic(int):
+    """A time limit that follows the layout, also through `replace`."""
+
+
 class FrozenLake(Grid):
     """Cross slippery ice to the goal without falling into a hole.
 
@@ -37,9 +41,9 @@ class FrozenLake(Grid):
     time_limit: Any = field("auto", static=True)
 
     def __post_init__(self) -> None:
-        if self.time_limit == "auto":
+        if self.time_limit == "auto" or isinstance(self.time_limit, _Automatic):
             rows = _layout(self.layout)
-            self.time_limit = 25 * max([1, len(rows), *map(len, rows)])
+            self.time_limit = _Automatic(25 * max([1, len(rows), *map(len, rows)]))
 
     @property
     def symbols(self) -> str:

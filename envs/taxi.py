@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxrl.core.errors import InputError
 from jaxrl.core.finite import FiniteEnv, Outcomes, Starts
 from jaxrl.core.settings import Real, field
 from jaxrl.core.spaces import Discrete
@@ -67,6 +68,10 @@ class Taxi(FiniteEnv):
     observation_space = Discrete(500)
     action_space = Discrete(6)
     action_labels = ("south", "north", "east", "west", "pick up", "drop off")
+
+    def __check_init__(self) -> None:
+        if self.masked not in (True, False):
+            raise InputError(f"masked must be true or false, not {self.masked!r}.")
 
     def starts(self) -> Starts:
         return Starts(_STARTS)

@@ -106,6 +106,7 @@ def test_grid_world_walls_rewards_and_ends():
         (lambda: envs.FrozenLake("5x5"), 'is "5"'),
         (lambda: envs.FrozenLake(slip=1.5), "slip must be between 0 and 1"),
         (lambda: envs.Taxi(time_limit=0), "time_limit must be at least 1"),
+        (lambda: envs.Taxi(masked="no"), "true or false"),
         (lambda: envs.make("taxy"), 'Did you mean "taxi"'),
     ],
 )

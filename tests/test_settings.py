@@ -32,8 +32,16 @@ def test_replace_keeps_derived_values_fresh():
             self.mass, self.weight = mass, 10 * mass
 
     assert jaxrl.replace(Cart(1), {"mass": 2}).weight == 20
+    assert jaxrl.replace(Cart(1), {"mass": 2, "epsilon": 0}).weight == 20
     with pytest.raises(jaxrl.InputError, match="epsilon must be between"):
         jaxrl.replace(Cart(1), {"epsilon": 2})
+
+
+def test_replace_undoes_no_earlier_change():
+    richer = jaxrl.replace(envs.Grid4x3(), {"rewards.G": 2})
+    assert jaxrl.replace(richer, {"slip": 0.1}).rewards == {"G": 2, "X": -1}
+    assert jaxrl.replace(envs.FrozenLake(), {"layout": "8x8"}).time_limit == 200
+    assert jaxrl.replace(envs.FrozenLake(time_limit=100), {"layout": "8x8"}).time_limit == 100
 
 
 def test_tracers_pass():

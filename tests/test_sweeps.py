@@ -48,7 +48,7 @@ def test_workers_and_slices_change_no_bit(length, monkeypatch):
 
 def test_environment_paths_static_fields_and_agents():
     learners = {"one": agents.QLearning(), "other": agents.Sarsa()}
-    grid = {"env.reward": [1, 2], "env.time_limit": [3, 5], "discount": [0.5, 0.75]}
+    grid = {"env.reward": [1, 2], "env.time_limit": np.array([3, 5]), "discount": [0.5, 0.75]}
     results = jaxrl.sweep(learners, Loop(), grid, seeds=range(7, 8), steps=15, points=1)
     assert results["return"].dims == ("agent", *grid, "seed", "step")
     found = results["return"].sel(agent="other", discount=0.5, seed=7, step=15)

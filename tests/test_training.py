@@ -104,6 +104,10 @@ def test_new_numbers_and_lengths_compile_nothing(compilations):
     assert not compilations
 
 
+def test_concrete_inputs_inside_jit():
+    assert jax.jit(lambda: jaxrl.train(Fixed(), Chain(), KEY, steps=6).episodes)() == 2
+
+
 def test_gradients_pass_through_train():
     def learnt(step_size):
         run = jaxrl.train(agents.QLearning(step_size, discount=0), Loop(), KEY, steps=3)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import tempfile
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,12 +40,13 @@ def output_path(given: Path | None, default: Path, force: bool) -> Path:
     """Return where to write, without replacing a file unless that is asked for."""
     if given is None:
         numbered = (default.with_stem(f"{default.stem}-{n}") for n in itertools.count(2))
-        return next(p for p in itertools.chain([default], numbered) if force or not p.exists())
+        given = next(p for p in itertools.chain([default], numbered) if force or not p.exists())
     if given.is_dir():
         raise InputError(f"{given} is a folder. Name a file in it.")
     if given.exists() and not force:
         raise InputError(f"{given} already exists. Choose another name, or add --force.")
     given.parent.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=given.parent).close()  # Fail now, not after the work is done.
     return given
 
 

@@ -1,4 +1,4 @@
-"""Float64 answers for concrete inputs, and sums that do not stall in float32."""
+"""Float64 for concrete inputs and on the host, and sums that do not stall in float32."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -38,6 +38,31 @@ def exactly(function: Callable[..., Result], *arguments: Any) -> Result:
     with jax.core.eval_context(), jax.enable_x64(True):
         result = function(*jax.tree.map(_widen, arguments))
         return jax.tree.map(lambda leaf: np.asarray(leaf)[()], result)
+
+
+def on_host(function: Callable[..., Result], like: Result, *arguments: Any) -> Result:
+    """Call a NumPy function from inside a trace, with no gradient. Its result is shaped `like`.
+
+    The callback may run on a thread that is not in float64 mode, so 64-bit numbers travel as words.
+    """
+    arguments = jax.lax.stop_gradient(jax.tree.map(jnp.asarray, arguments))
+    shapes = jax.eval_shape(lambda: arguments)
+
+    def to_words(leaf: Any) -> Any:
+        return leaf[..., None].view(np.uint32) if leaf.dtype.itemsize == 8 else leaf
+
+    def from_words(leaf: Any, shape: Any) -> Any:
+        return leaf.view(shape.dtype)[..., 0] if shape.dtype.itemsize == 8 else leaf
+
+    def call(*words: Any) -> Any:
+        given = jax.tree.map(from_words, jax.tree.map(np.asarray, words), shapes)
+        return jax.tree.map(lambda leaf: to_words(np.asarray(leaf)), function(*given))
+
+    expected = jax.eval_shape(lambda: jax.tree.map(to_words, like))
+    words = jax.tree.map(to_words, arguments)
+    return jax.tree.map(
+        from_words, jax.pure_callback(call, expected, *words, vmap_method="sequential"), like
+    )
 
 
 def _widen(leaf: Any) -> Any:

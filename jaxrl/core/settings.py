@@ -183,9 +183,14 @@ def _rebuild(node: Any, changed: dict[str, Any]) -> Any:
         return {**node, **changed}
     fields = {declared.name: declared for declared in dataclasses.fields(node)}
     parameters = inspect.signature(type(node)).parameters.keys()
-    if changed.keys() <= parameters <= fields.keys():
+    if parameters <= fields.keys():
         # Through the constructor where possible, so that what it derives does not go stale.
-        return type(node)(**{name: getattr(node, name) for name in parameters} | changed)
+        given = {name: getattr(node, name) for name in parameters}
+        arguments = {name: changed.get(name, value) for name, value in given.items()}
+        changed = _set_by_hand(node, given) | {n: v for n, v in changed.items() if n not in given}
+        node = type(node)(**arguments)
+        if not changed:
+            return node
     node = copy.copy(node)
     for name, value in changed.items():
         converter = fields[name].metadata.get("converter")
@@ -194,3 +199,15 @@ def _rebuild(node: Any, changed: dict[str, Any]) -> Any:
         if check := vars(parent).get("__check_init__"):
             check(node)
     return node
+
+
+def _set_by_hand(node: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings that an earlier `replace` changed, and the constructor would undo."""
+    others = {name: value for name, value in _children(node).items() if name not in arguments}
+    usual = _children(type(node)(**arguments)) if others else {}
+    return {
+        name: value
+        for name, value in others.items()
+        if not is_traced(usual[name])
+        and (is_traced(value) or not eqx.tree_equal(value, usual[name]))
+    }

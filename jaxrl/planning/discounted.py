@@ -62,8 +62,8 @@ def optimise(
         settled = (
             ~(now.radius + now.rounding > goal) | ~(now.radius > 0) | stalled | (count >= limit)
         )
-        # While the bracket shrinks fast, more sweeps would refine a policy that is about to change.
-        longer = jnp.where(now.radius < before / 2, last.sweeps, 2 * last.sweeps)
+        # At first, and while the bracket shrinks fast, the policy is about to change anyway.
+        longer = jnp.where((count <= 3) | (now.radius < before / 2), last.sweeps, 2 * last.sweeps)
         steps = jnp.minimum(longer, _MOST_SWEEPS) if sweeps is None else sweeps
 
         def follow(values: Array) -> Array:

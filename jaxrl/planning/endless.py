@@ -5,10 +5,9 @@ from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
-from jaxrl.core.precision import is_traced
+from jaxrl.core.precision import is_traced, on_host
 from jaxrl.core.settings import Real
 from jaxrl.planning import discounted
 from jaxrl.planning.dynamics import Dynamics, Model, best_actions, best_policy, best_values
@@ -177,26 +176,5 @@ def _at_one(
     inputs = model, policy, discount, tolerance, limit
     if not is_traced(inputs):
         return solve(*inputs)
-    inputs = lax.stop_gradient(jax.tree.map(jnp.asarray, inputs))
     blank = jax.tree.map(jnp.asarray, undiscounted.nothing(model, jnp.result_type(float)))
-    structure: Any
-    leaves, structure = jax.tree.flatten(inputs)
-    kinds = [leaf.dtype for leaf in leaves]
-
-    # The callback may run on a thread that is not in float64 mode, so numbers travel as words.
-    def as_words(leaf: Any) -> Any:
-        return leaf[..., None].view(np.uint32) if leaf.dtype.itemsize == 8 else leaf
-
-    def from_words(leaf: Any, kind: np.dtype) -> Any:
-        return leaf.view(kind)[..., 0] if kind.itemsize == 8 else leaf
-
-    def call(*words: Any) -> Found:
-        given = structure.unflatten(map(from_words, map(np.asarray, words), kinds))
-        return jax.tree.map(lambda leaf: as_words(np.asarray(leaf)), solve(*given))
-
-    def ask() -> Found:
-        shapes = jax.eval_shape(lambda: jax.tree.map(as_words, blank))
-        words = jax.pure_callback(call, shapes, *map(as_words, leaves), vmap_method="sequential")
-        return jax.tree.map(lambda leaf, like: from_words(leaf, like.dtype), words, blank)
-
-    return lax.cond(inputs[2] == 1, ask, lambda: blank)
+    return lax.cond(jnp.equal(discount, 1), lambda: on_host(solve, blank, *inputs), lambda: blank)

@@ -60,43 +60,61 @@ def value_iteration(
 
 
 def policy_iteration(
-    mdp: MDP, discount: Real, *, initial_policy: Any = None, **options: Any
+    mdp: MDP,
+    discount: Real,
+    *,
+    initial_policy: Any = None,
+    horizon: int | None = None,
+    temperature: Real = None,
+    tolerance: Real = None,
+    max_iterations: int = _MAX_ITERATIONS,
 ) -> Solution:
     """Evaluate a policy exactly and improve it, in turns. `iterations` counts the improvements.
 
-    Args:
-        mdp: The model.
-        discount: γ.
-        initial_policy: Where to begin, for a discount below 1.
-        **options: Those of `solve`.
+    Below discount 1, it begins from `initial_policy`. The other arguments are those of `solve`.
     """
     arguments.model_of(mdp)
     first = None if initial_policy is None else arguments.policy_table(mdp, initial_policy)
-    return _plan("policy", mdp, discount, **options, first_policy=first)
+    return _plan(
+        "policy", mdp, discount, horizon, temperature, tolerance, max_iterations, first_policy=first
+    )
 
 
 def modified_policy_iteration(
-    mdp: MDP, discount: Real, *, sweeps: int | None = None, **options: Any
+    mdp: MDP,
+    discount: Real,
+    *,
+    sweeps: int | None = None,
+    horizon: int | None = None,
+    temperature: Real = None,
+    tolerance: Real = None,
+    max_iterations: int = _MAX_ITERATIONS,
 ) -> Solution:
     """Follow each backup with cheaper sweeps of its greedy policy (Puterman and Shin, 1978).
 
-    Args:
-        mdp: The model.
-        discount: γ.
-        sweeps: How many follow each backup. By default, more as the policy settles.
-        **options: Those of `solve`.
+    By default the number of `sweeps` grows as the policy settles. The other arguments are those of
+    `solve`.
     """
-    return _plan("modified", mdp, discount, **options, sweeps=arguments.count("sweeps", sweeps))
+    return _plan(
+        "modified",
+        mdp,
+        discount,
+        horizon,
+        temperature,
+        tolerance,
+        max_iterations,
+        sweeps=arguments.count("sweeps", sweeps),
+    )
 
 
 def _plan(
     method: Method,
     mdp: MDP,
     discount: Real,
-    horizon: int | None = None,
-    temperature: Real = None,
-    tolerance: Real = None,
-    max_iterations: int = _MAX_ITERATIONS,
+    horizon: int | None,
+    temperature: Real,
+    tolerance: Real,
+    max_iterations: int,
     *,
     sweeps: Any = None,
     first_policy: Any = None,

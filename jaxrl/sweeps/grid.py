@@ -45,7 +45,7 @@ def grid_axes(agents: Agent | Mapping[str, Agent], grid: Mapping[str, Any] | Non
         listed = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
         if not listed or getattr(values, "ndim", 1) == 0:
             raise InputError(f'The grid must give a list of values for "{path}", not {values!r}.')
-        axes[path] = list(np.asarray(values) if eqx.is_array(values) else values)
+        axes[path] = [_plain(value) for value in values]
         if not axes[path]:
             raise InputError(f'There are no values for "{path}", so the grid is empty.')
     whole_number("The number of settings", math.prod(map(len, axes.values())), maximum=MAX_SETTINGS)
@@ -116,6 +116,11 @@ def group_alike(jobs: list[Job], lengths: list[Any]) -> list[list[int]]:
         leaves, structure = jax.tree.flatten(job)
         groups.setdefault((structure, length, *map(jax.typeof, leaves)), []).append(number)
     return list(groups.values())
+
+
+def _plain(value: Any) -> Any:
+    """Return a NumPy or JAX scalar as a Python one, which also suits a static field."""
+    return value.item() if eqx.is_array(value) and value.ndim == 0 else value
 
 
 def _point_to_env(agent: Agent, env: Env, changes: Mapping[str, Any]) -> None:

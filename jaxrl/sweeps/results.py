@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from jaxrl.core.errors import InputError
+from jaxrl.core.mdp import MDP
 from jaxrl.storage import FORMAT_VERSION
 from jaxrl.sweeps.grid import Axes
 from jaxrl.training.job import Job
@@ -25,10 +26,6 @@ def coordinates(axes: Axes) -> dict[str, np.ndarray]:
     """Label each axis with its numbers or, if it holds anything else, with text."""
     labelled = {}
     for path, values in axes.items():
-        values = [
-            value.item() if np.ndim(value) == 0 and eqx.is_array(value) else value
-            for value in values
-        ]
         plain = all(isinstance(value, numbers.Real) for value in values)
         labels = np.array(values if plain else [describe(value) for value in values])
         distinct, counts = np.unique(labels, return_counts=True)
@@ -43,8 +40,7 @@ def describe(value: Any) -> str:
     if not isinstance(value, eqx.Module):
         return getattr(value, "__name__", str(value))
     plain = jax.tree.map(lambda leaf: leaf.item() if isinstance(leaf, np.generic) else leaf, value)
-    text = repr(value) if "__repr__" in vars(type(value)) else eqx.tree_pformat(plain, width=10**6)
-    return text
+    return repr(value) if isinstance(value, MDP) else eqx.tree_pformat(plain, width=10**6)
 
 
 def require_room(runs: int, bytes_per_run: int) -> None:
