@@ -19,10 +19,11 @@ def test_an_early_stop_does_not_cut_the_gradient(derivative):
     assert derivative(value)(0.0) == pytest.approx(100, rel=1e-4)
 
 
-def test_tied_actions_share_the_gradient():
-    mdp = model("a x a 1 0; a y a 1 0")
+@pytest.mark.parametrize("ties", [2, 3])
+def test_tied_actions_share_the_gradient(ties):
+    mdp = model(";".join(f"a {action} a 1 0" for action in range(ties)))
     gradient = jax.grad(lambda rewards: jaxrl.solve(mdp.with_rewards(rewards), 0.99).start_value)
-    np.testing.assert_allclose(gradient(jnp.ones((1, 2))), [[50, 50]], rtol=1e-4)
+    np.testing.assert_allclose(gradient(jnp.ones((1, ties))), 100 / ties, rtol=1e-4)
 
 
 def test_the_hessian_by_the_discount():

@@ -173,10 +173,10 @@ class Dynamics(eqx.Module):
 def best_values(action_values: Array, temperature: Any = None) -> Array:
     """Return the maximum over actions or, at a temperature τ, τ log Σ exp(Q / τ)."""
     if temperature is None:
-        return largest(action_values)
+        return _maximum(action_values)
     top, weights = _soft_weights(action_values, temperature)
     soft = top + temperature * jnp.log(weights.sum(axis=0))
-    return jnp.where(temperature > 0, soft, largest(action_values))
+    return jnp.where(temperature > 0, soft, _maximum(action_values))
 
 
 def best_actions(action_values: Array, first: Any = 0) -> Array:
@@ -194,6 +194,11 @@ def best_policy(action_values: Array, temperature: Any = 0.0) -> Array:
     """Return the softmax of Q / τ over actions. At τ = 0, the best actions share equally."""
     weights = _soft_weights(action_values, temperature)[1]
     return weights / weights.sum(axis=0, keepdims=True)
+
+
+# As fast as `largest`, with the derivative of `jnp.max`, which tied actions share equally.
+_maximum = jax.custom_jvp(largest)
+_maximum.defjvp(functools.partial(jax.jvp, functools.partial(jnp.max, axis=0)))
 
 
 def _soft_weights(action_values: Array, temperature: Any) -> tuple[Array, Array]:
