@@ -5,8 +5,12 @@ from typing import Any
 
 from jaxrl.core.env import Env
 from jaxrl.core.registry import Registry
+from jaxrl.envs.acrobot import Acrobot
 from jaxrl.envs.car_rental import CarRental
+from jaxrl.envs.cart_pole import CartPole
 from jaxrl.envs.cliff_walking import CliffWalking
+from jaxrl.envs.counterexamples import Baird, ShortCorridor
+from jaxrl.envs.driving import Driving
 from jaxrl.envs.forest import Forest
 from jaxrl.envs.frozen_lake import FrozenLake
 from jaxrl.envs.gambler import Gambler
@@ -14,15 +18,22 @@ from jaxrl.envs.garnet import Garnet
 from jaxrl.envs.grid import Grid
 from jaxrl.envs.grid_world import GridWorld
 from jaxrl.envs.maze import Maze
+from jaxrl.envs.mountain_car import MountainCar, MountainCarContinuous
+from jaxrl.envs.pendulum import Pendulum
 from jaxrl.envs.pocket_cube import PocketCube
+from jaxrl.envs.regulator import Regulator
 from jaxrl.envs.sokoban import Sokoban
 from jaxrl.envs.taxi import Taxi
 from jaxrl.envs.textbook_grids import Grid4x3, Grid4x4, Grid5x5
 from jaxrl.envs.toy import Toy
 
 __all__ = [
+    "Acrobot",
+    "Baird",
     "CarRental",
+    "CartPole",
     "CliffWalking",
+    "Driving",
     "Forest",
     "FrozenLake",
     "Gambler",
@@ -33,7 +44,12 @@ __all__ = [
     "Grid5x5",
     "GridWorld",
     "Maze",
+    "MountainCar",
+    "MountainCarContinuous",
+    "Pendulum",
     "PocketCube",
+    "Regulator",
+    "ShortCorridor",
     "Sokoban",
     "Taxi",
     "Toy",
@@ -61,6 +77,15 @@ registry: Registry[Env] = Registry(
         "grid-4x3": Grid4x3,
         "grid-4x4": Grid4x4,
         "grid-5x5": Grid5x5,
+        "short-corridor": ShortCorridor,
+        "baird": Baird,
+        "mountain-car": MountainCar,
+        "mountain-car-continuous": MountainCarContinuous,
+        "cart-pole": CartPole,
+        "pendulum": Pendulum,
+        "acrobot": Acrobot,
+        "regulator": Regulator,
+        "driving": Driving,
     },
 )
 

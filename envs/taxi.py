@@ -4,9 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrl.core.errors import InputError
 from jaxrl.core.finite import FiniteEnv, Outcomes, Starts
-from jaxrl.core.settings import Real, field
+from jaxrl.core.settings import Real, field, flag_field
 from jaxrl.core.spaces import Discrete
 from jaxrl.core.vectors import lookup
 
@@ -62,16 +61,12 @@ class Taxi(FiniteEnv):
     """
 
     slip: Real = field(None, minimum=0, maximum=1, optional=True)
-    masked: bool = field(False, static=True)
+    masked: bool = flag_field(False)
     time_limit: int | None = field(200, static=True)
 
     observation_space = Discrete(500)
     action_space = Discrete(6)
     action_labels = ("south", "north", "east", "west", "pick up", "drop off")
-
-    def __check_init__(self) -> None:
-        if self.masked not in (True, False):
-            raise InputError(f"masked must be true or false, not {self.masked!r}.")
 
     def starts(self) -> Starts:
         return Starts(_STARTS)

@@ -27,6 +27,7 @@ from jaxrl.training.job import Job, require_agent
 from jaxrl.training.metrics import Truth
 
 _STEPS = 300
+_LONG_ITERATIONS = 3
 _RUNS = 4
 
 
@@ -79,37 +80,42 @@ def _check_env(env: Env) -> None:
 
 def _check_agent(agent: Agent, env: Env) -> None:
     class Watched(Runner):
-        def step(self, action: Array) -> tuple[Any, Transition]:
-            runner, transition = super().step(action)
-            jax.debug.callback(seen.append, transition._replace(action=action))
+        def step(self, action: Array, active: Any = None) -> tuple[Any, Transition]:
+            runner, transition = super().step(action, active)
+            shown = transition._replace(action=jnp.asarray(action))
+            if agent.environments is None:
+                shown = jax.tree.map(lambda leaf: leaf[None], shown)
+            jax.debug.callback(seen.append, shown)
             return runner, transition
 
     def learn(key: Array, kind: type[Runner] = Runner) -> Any:
         def iterate(carry: tuple[Any, Runner], key: Array) -> tuple[Any, None]:
             return agent.iterate(key, *carry), None
 
-        job = Job(agent, env, Truth(), ())
+        job = Job(agent, env, Truth(model), ())
         run = job.begin(key)
-        first = run.learning.state, kind(job.runner(run).env, run.seed, run.learning.position)
+        first = (
+            run.learning.state,
+            kind(job.runner(run).env, run.seed, run.learning.position, model),
+        )
         (state, runner), _ = jax.lax.scan(iterate, first, jax.random.split(key, iterations))
         learning = run.learning._replace(state=state, position=runner.position)
         return job.measure(run._replace(learning=learning))[0]
 
-    require_agent(agent, env)
+    model, stride = require_agent(agent, env), agent.steps_per_iteration
     name, seen = type(agent).__name__, list[Transition]()
-    iterations = -(-_STEPS // max(agent.steps_per_iteration, 1))
+    iterations = -(-_STEPS // stride) if stride else _LONG_ITERATIONS
     runs = _repeatably(name, learn)
-    if (taken := runs.learning.position.steps[0] / iterations) != agent.steps_per_iteration:
+    if stride not in (None, taken := float(runs.learning.position.steps[0] / iterations)):
         raise InputError(
-            f"{name} takes {taken:g} steps an iteration, but its steps_per_iteration is "
-            f"{agent.steps_per_iteration}."
+            f"{name} takes {taken:g} steps an iteration, but its steps_per_iteration is {stride}."
         )
     jax.block_until_ready(jax.jit(functools.partial(learn, kind=Watched))(jax.random.key(0)))
     jax.effects_barrier()
     if seen:
-        _refuse(name, _breaches(env, jax.tree.map(lambda *parts: np.stack(parts)[None], *seen)))
+        _refuse(name, _breaches(env, jax.tree.map(lambda *parts: np.stack(parts), *seen)))
     if runs.diverged.any():
-        raise InputError(f"The state of {name} is no longer finite after {_STEPS} steps.")
+        raise InputError(f"The state of {name} is no longer finite after {iterations} iterations.")
 
 
 def _repeatably(name: str, run: Callable[[Array], Any]) -> Any:

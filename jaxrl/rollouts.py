@@ -11,13 +11,22 @@ from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError, whole_number
 from jaxrl.core.keys import seed_from
 from jaxrl.core.precision import is_traced
+from jaxrl.core.settings import Real, real
 from jaxrl.core.signatures import require_env, require_key, require_member
 from jaxrl.policies.base import Policy
 from jaxrl.policies.fit import require_fit
-from jaxrl.runner import MAX_STEPS, Runner
+from jaxrl.returns import discounted_return
+from jaxrl.runner import MAX_ENVIRONMENTS, MAX_STEPS, Runner
 
 
-def rollout(policy: Policy | Any, env: Env, key: Array, *, steps: int | None = None) -> Transition:
+def rollout(
+    policy: Policy | Any,
+    env: Env,
+    key: Array,
+    *,
+    steps: int | None = None,
+    environments: int | None = None,
+) -> Transition:
     """Follow a policy and return the transitions, stacked along a first axis.
 
     A new episode begins whenever one ends. This is pure, so `jit`, `vmap` and `grad` apply.
@@ -27,12 +36,18 @@ def rollout(policy: Policy | Any, env: Env, key: Array, *, steps: int | None = N
         env: The environment.
         key: A JAX random key.
         steps: How many steps a policy takes.
+        environments: Run a policy in this many side by side, along a second axis.
     """
     require_env(env)
     require_key(key)
     if isinstance(policy, Policy):
         require_fit(policy, env)
-        return _follow(policy, env, key, whole_number("steps", steps, maximum=MAX_STEPS))
+        if environments is not None:
+            environments = whole_number("environments", environments, maximum=MAX_ENVIRONMENTS)
+        steps = whole_number("steps", steps, maximum=MAX_STEPS // (environments or 1))
+        return _follow(policy, env, key, steps, environments)
+    if environments is not None:
+        raise InputError("environments= goes with a policy, not with a list of actions.")
     actions = jax.numpy.asarray(policy) if is_traced(policy) else np.asarray(policy)
     if actions.dtype.kind not in "iuf" or actions.ndim == 0 or len(actions) == 0:
         raise InputError(f"Expected a policy or a list of actions, not {type(policy).__name__}.")
@@ -47,9 +62,29 @@ def rollout(policy: Policy | Any, env: Env, key: Array, *, steps: int | None = N
     return transitions
 
 
-@functools.partial(jax.jit, static_argnums=3)
-def _follow(policy: Policy, env: Env, key: Array, steps: int) -> Transition:
-    return Runner.start(env, seed_from(key)).collect(policy, steps)[-1]
+def episode_returns(
+    policy: Policy, env: Env, key: Array, *, episodes: int = 100, discount: Real = 1.0
+) -> Array:
+    """Return what a policy earns in each of some episodes: float[episodes].
+
+    This is pure, and its `jax.grad` is the pathwise gradient. The environment needs a time limit.
+    """
+    require_env(env)
+    require_key(key)
+    require_fit(policy, env)
+    episodes = whole_number("episodes", episodes, maximum=MAX_ENVIRONMENTS)
+    return _earn(policy, env, key, real("discount", discount, 0, 1), episodes)
+
+
+@functools.partial(jax.jit, static_argnums=4)
+def _earn(policy: Policy, env: Env, key: Array, discount: Real, episodes: int) -> Array:
+    steps = Runner.start(env, seed_from(key), episodes).collect_episodes(policy)[1]
+    return discounted_return(steps.reward, discount)
+
+
+@functools.partial(jax.jit, static_argnums=(3, 4))
+def _follow(policy: Policy, env: Env, key: Array, steps: int, environments: Any) -> Transition:
+    return Runner.start(env, seed_from(key), environments).collect(policy, steps)[-1]
 
 
 @jax.jit

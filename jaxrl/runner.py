@@ -1,5 +1,6 @@
 """The only code that resets an environment, truncates an episode and counts."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx
@@ -10,34 +11,45 @@ from jax import Array, lax
 from jaxrl.core.env import Env, State, Transition, overrides
 from jaxrl.core.errors import InputError
 from jaxrl.core.keys import Seed, key_at
+from jaxrl.core.loops import scan_while
 from jaxrl.core.mdp import MDP
-from jaxrl.core.precision import Sum
+from jaxrl.core.precision import Sum, strongly_typed
 from jaxrl.core.vectors import largest, lookup
 from jaxrl.policies.base import Policy
 
 MAX_STEPS = 2_000_000_000  # Counters are int32.
+MAX_ENVIRONMENTS = 2**24
 INSTANCE, RESET, STEP, POLICY, AGENT_INIT, AGENT = range(6)  # A run's streams of keys.
 
 
-class Position(NamedTuple):
-    """Where a run stands in its environment, and what it has counted. None is not counted."""
+class Episode(NamedTuple):
+    """The episode under way in an environment. With several, each leaf has an axis for them."""
 
     state: State
-    age: Array  # int[]: steps in this episode
+    age: Array  # int[]: its steps
+    paid: Sum  # its rewards
+
+
+class Position(NamedTuple):
+    """Where a run stands in its environments, and what it has counted. None is not counted."""
+
+    episode: Episode
     steps: Array  # int[]
     episodes: Array  # int[]: episodes that have ended
-    episode_return: Sum
     returns: Sum  # of the episodes that ended since the last point
+    waits: Array | None = None  # int[]: steps that one of several environments has sat out
     rewards: Sum | None = None  # since the last point
     regret: Sum | None = None
 
 
 class Runner(eqx.Module):
-    """An environment in motion. A learner that writes its own `iterate` steps it.
+    """An environment in motion, or several. A learner that writes its own `iterate` steps it.
+
+    With several environments, every observation, mask, action and transition has an axis for them.
 
     Attributes:
         env: This run's instance of the environment.
-        model: Its exact model, if `train` was given one or needs one for a metric.
+        model: Its exact model, if `train` was given one or needs one.
     """
 
     env: Env
@@ -47,95 +59,172 @@ class Runner(eqx.Module):
     gaps: Any = None  # float[states, actions]: V*(s) − Q*(s, a), by the rows of `model`
 
     @classmethod
-    def start(cls, env: Env, seed: Seed) -> Self:
-        """Draw the run's instance of `env` and begin its first episode."""
-        env = env.instance(key_at(seed, INSTANCE))
-        zero = jnp.zeros((), jnp.int32)
-        state = strongly_typed(env.reset(key_at(seed, RESET)))
-        return cls(env, seed, Position(state, zero, zero, zero, Sum.zero(), Sum.zero()))
+    def start(cls, env: Env, seed: Seed, environments: int | None = None) -> Self:
+        """Draw the run's instance of `env`, and begin an episode in one copy or in several."""
+        env, zero = env.instance(key_at(seed, INSTANCE)), jnp.zeros((), jnp.int32)
+
+        def begin(counter: Array) -> Episode:
+            return Episode(
+                strongly_typed(env.reset(key_at(seed, RESET, counter))), zero, Sum.zero()
+            )
+
+        if environments is None:
+            return cls(env, seed, Position(begin(zero), zero, zero, Sum.zero()))
+        episodes = jax.vmap(begin)(jnp.arange(environments, dtype=jnp.int32))
+        return cls(env, seed, Position(episodes, zero, zero, Sum.zero(), zero))
 
     @property
     def observation(self) -> Array:
         """What the agent sees now."""
-        return self._observe(self.position.state)
+        return self._for_each(self._observe)(self.position.episode.state)
 
     @property
     def mask(self) -> Array | None:
         """The actions that are allowed now."""
-        return self.env.action_mask(self.position.state)
+        return self._for_each(self.env.action_mask)(self.position.episode.state)
 
-    def step(self, action: Array) -> tuple[Self, Transition]:
-        """Take one action, and begin a new episode if it ends this one."""
-        env, now = self.env, self.position
-        action = jnp.asarray(action).astype(env.action_space.dtype)
-        state, reward, terminated = env.step(key_at(self.seed, STEP, now.steps), now.state, action)
-        reward, terminated = jnp.asarray(reward).astype(float), jnp.asarray(terminated)
-        next_mask = env.action_mask(state)
-        if next_mask is not None and overrides(env, "action_mask"):
-            terminated |= ~largest(next_mask)
-        steps, age = now.steps + 1, now.age + 1
-        truncated = ~terminated & (env.time_limit is not None and age >= env.time_limit)
-        transition = Transition(
-            self.observation,
-            self.mask,
-            action,
-            reward,
-            self._observe(state),
-            next_mask,
-            terminated,
-            truncated,
-        )
-        done, paid = transition.done, now.episode_return.add(reward)
+    def step(self, action: Array, active: Array | None = None) -> tuple[Self, Transition]:
+        """Take one action, and begin a new episode if it ends this one.
+
+        Of several environments, those that are not `active` stay as they are, and count for nothing.
+        """
+        now, action = self.position, jnp.asarray(action).astype(self.env.action_space.dtype)
+        episode, transition, paid = self._for_each(self._move)(self._clock, now.episode, action)
+        if active is not None:
+            episode = jax.vmap(_select)(active, episode, now.episode)
+
+        def count(amount: Any) -> Array:
+            amount = amount if active is None else jnp.where(active, amount, 0)
+            return amount.sum(dtype=amount.dtype)
+
+        moved = count(jnp.ones_like(episode.age))
         position = Position(
-            state=env.reset_if(done, key_at(self.seed, RESET, steps), state),
-            age=jnp.where(done, 0, age),
-            steps=steps,
-            episodes=now.episodes + done.astype(jnp.int32),
-            episode_return=jax.tree.map(lambda part: jnp.where(done, 0, part), paid),
-            returns=now.returns.add(jnp.where(done, paid.value, 0)),
-            rewards=now.rewards and now.rewards.add(reward),
-            regret=now.regret and now.regret.add_unbounded(self._regret(action)),
+            episode,
+            steps=now.steps + moved,
+            episodes=now.episodes + count(transition.done.astype(jnp.int32)),
+            returns=now.returns.add(count(paid)),
+            waits=None if now.waits is None else now.waits + (episode.age.size - moved),
+            rewards=now.rewards and now.rewards.add(count(transition.reward)),
+            regret=now.regret
+            and now.regret.add_unbounded(
+                count(self._for_each(self._regret)(now.episode.state, action))
+            ),
         )
-        return type(self)(env, self.seed, position, self.model, self.gaps), transition
+        return type(self)(self.env, self.seed, position, self.model, self.gaps), transition
 
     def collect(
         self, policy: Policy, steps: int, memory: Any = None
     ) -> tuple[Self, Any, Transition]:
-        """Follow `policy` for some steps.
+        """Follow `policy` for some steps in each environment.
 
         Returns:
             The runner, the policy's memory to pass to the next call, and the transitions stacked
             along a first axis. The memory starts afresh with each episode.
         """
-        if not isinstance(policy, Policy):
-            raise InputError(f"Expected a jaxrl.Policy, not {type(policy).__name__}.")
-        blank = strongly_typed(policy.initial_memory())
 
         def advance(carry: tuple[Self, Any], _: None) -> tuple[tuple[Self, Any], Transition]:
-            runner, memory = carry
-            memory, distribution = policy.recall(memory, runner.observation, runner.mask)
-            key = key_at(runner.seed, POLICY, runner.position.steps)
-            runner, transition = runner.step(distribution.sample(key))
-            memory = jax.tree.map(
-                lambda new, old: jnp.where(transition.done, new, old), blank, memory
-            )
+            runner, memory, transition = carry[0]._follow(policy, carry[1])
             return (runner, memory), transition
 
-        first = self, blank if memory is None else memory
+        first = self, self._blank_memory(policy) if memory is None else memory
         (runner, memory), transitions = lax.scan(advance, first, length=steps)
         return runner, memory, transitions
+
+    def collect_episodes(
+        self, policy: Policy, *, stacked: bool = False
+    ) -> tuple[Self, Transition, Array]:
+        """Follow `policy` to the end of the episode in each of several environments.
+
+        Args:
+            policy: One policy or, if it is `stacked` along a first axis, one for each environment.
+
+        Returns:
+            The runner, transitions of shape [time limit, environments], and which of them are real.
+            The others pad each episode with steps that have terminated and pay nothing.
+        """
+        if self.position.waits is None:
+            raise InputError("To collect whole episodes, an agent must set environments=1 or more.")
+        if self.env.time_limit is None:
+            raise InputError(
+                f"Whole episodes need a time limit, and this {type(self.env).__name__} has none. "
+                "Give it time_limit=."
+            )
+        active, actions = jnp.ones_like(self.position.episode.age, bool), self.env.action_space
+        seen = self.observation, self.mask
+        idle = jnp.zeros(active.shape + actions.shape, actions.dtype), jnp.zeros(active.shape)
+        padding = Transition(*seen, *idle, *seen, active, ~active)
+
+        def advance(carry: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Transition, Array]]:
+            active, runner, memory, policy, padding = carry
+            runner, memory, transition = runner._follow(policy, memory, active, stacked)
+            transition = jax.vmap(_select)(active, transition, padding)
+            return (~transition.done, runner, memory, policy, padding), (transition, active)
+
+        first = active, self, self._blank_memory(policy, stacked), policy, padding
+        last, (transitions, real) = scan_while(
+            lambda carry: carry[0].any(), advance, first, (padding, ~active), self.env.time_limit
+        )
+        return last[1], transitions, real
+
+    def _for_each(self, function: Callable[..., Any], axes: Any = 0) -> Callable[..., Any]:
+        if self.position.waits is None:
+            return function
+        return jax.vmap(function, axes, axis_size=self.position.episode.age.size)
+
+    @property
+    def _clock(self) -> Array:
+        """A number for this step of each environment, which no other step has."""
+        now = self.position
+        if now.waits is None:
+            return now.steps
+        return now.steps + now.waits + jnp.arange(now.episode.age.size, dtype=jnp.int32)
+
+    def _move(self, clock: Array, now: Episode, action: Array) -> tuple[Episode, Transition, Array]:
+        """Step one environment. Also return the episode's return if it ends, or else 0."""
+        env, age = self.env, now.age + 1
+        state, reward, terminated = env.step(key_at(self.seed, STEP, clock), now.state, action)
+        reward, terminated = jnp.asarray(reward).astype(float), jnp.asarray(terminated)
+        next_mask = env.action_mask(state)
+        if next_mask is not None and overrides(env, "action_mask"):
+            terminated |= ~largest(next_mask)
+        truncated = ~terminated & (env.time_limit is not None and age >= env.time_limit)
+        before = self._observe(now.state), env.action_mask(now.state)
+        after = self._observe(state), next_mask
+        transition = Transition(*before, action, reward, *after, terminated, truncated)
+        done, paid = transition.done, now.paid.add(reward)
+        key = key_at(self.seed, RESET, clock + self.position.episode.age.size)
+        counts = jax.tree.map(lambda count: jnp.where(done, 0, count), (age, paid))
+        episode = Episode(env.reset_if(done, key, state), *counts)
+        return episode, transition, jnp.where(done, paid.value, 0)
+
+    def _follow(
+        self, policy: Policy, memory: Any, active: Array | None = None, stacked: bool = False
+    ) -> tuple[Self, Any, Transition]:
+        def decide(policy: Policy, clock: Array, *seen: Any) -> tuple[Any, Array]:
+            memory, distribution = policy.recall(*seen)
+            return memory, distribution.sample(key_at(self.seed, POLICY, clock))
+
+        decide = self._for_each(decide, (0 if stacked else None, 0, 0, 0, 0))
+        memory, action = decide(policy, self._clock, memory, self.observation, self.mask)
+        runner, transition = self.step(action, active)
+        blank = self._blank_memory(policy, stacked)
+        return runner, self._for_each(_select)(transition.done, blank, memory), transition
+
+    def _blank_memory(self, policy: Policy, stacked: bool = False) -> Any:
+        if not isinstance(policy, Policy):
+            raise InputError(f"Expected a jaxrl.Policy, not {type(policy).__name__}.")
+        blank = self._for_each(type(policy).initial_memory, 0 if stacked else None)
+        return strongly_typed(blank(policy))
 
     def _observe(self, state: State) -> Array:
         return jnp.asarray(self.env.observe(state)).astype(self.env.observation_space.dtype)
 
-    def _regret(self, action: Array) -> Array:
-        state = self.position.state
+    def _regret(self, state: State, action: Array) -> Array:
         if self.gaps is None or self.model is None:
             return jnp.asarray(self.env.regret(state, action)).astype(float)
         row = state if isinstance(self.env, MDP) else self.model.index(state)
         return jnp.where(row < 0, jnp.nan, lookup(self.gaps, row, action))
 
 
-def strongly_typed(tree: Any) -> Any:
-    """Turn Python numbers and weakly typed arrays into arrays whose dtype a loop can rely on."""
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.asarray(leaf).dtype), tree)
+def _select(flag: Array, chosen: Any, otherwise: Any) -> Any:
+    return jax.tree.map(lambda a, b: jnp.where(flag, a, b), chosen, otherwise)

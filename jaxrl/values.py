@@ -1,18 +1,22 @@
-"""Representations of action values, behind the one interface that learners use."""
+"""Representations of values, behind the one interface that learners use."""
 
 import abc
-from typing import Self
+from typing import Any, Self
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike, DTypeLike
 
+from jaxrl.core.constants import map_trained
 from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
 from jaxrl.core.precision import Sum
 from jaxrl.core.spaces import Discrete, FiniteSpace
-from jaxrl.core.vectors import UNROLL_LIMIT, lookup
+from jaxrl.core.vectors import UNROLL_LIMIT, lookup, pick
+from jaxrl.features.base import Features, SparseFeatures
+from jaxrl.features.heads import affine, first_weights
 
 
 class ActionValues(eqx.Module):
@@ -47,19 +51,14 @@ class Table(ActionValues):
         A `compensated` one keeps additions that are too small for its dtype until they add up,
         which a long average needs.
         """
-        name, observations, actions = type(env).__name__, env.observation_space, env.action_space
-        if not isinstance(actions, Discrete):
-            raise InputError(
-                f"A table needs Discrete actions, but those of {name} are a "
-                f"{type(actions).__name__}."
-            )
+        name, observations, actions = type(env).__name__, env.observation_space, _actions(env)
         if not isinstance(observations, FiniteSpace):
             raise InputError(
                 f"A table needs Discrete observations, but those of {name} are a "
-                f"{type(observations).__name__}. If it is a FiniteEnv, train on "
-                "jaxrl.tabulate(env), which numbers them."
+                f"{type(observations).__name__}. Give features=, such as TileCoding() or, if it is "
+                "a FiniteEnv, train on jaxrl.tabulate(env), which numbers them."
             )
-        array = jnp.full((observations.n, actions.n), value, dtype)
+        array = jnp.full((observations.n, actions), value, dtype)
         return cls(array, jnp.zeros_like(array) if compensated else None, observations)
 
     def __call__(self, observation: Array) -> Array:
@@ -80,3 +79,71 @@ class Table(ActionValues):
         value, excess = Sum(lookup(self.array, *place), lookup(self.excess, *place)).add(amount)
         array = self.array.at[place].set(value)
         return type(self)(array, self.excess.at[place].set(excess), self.space)
+
+
+class StateValues(eqx.Module):
+    """V(s) = φ(s)ᵀ `weights` + `bias`. Only features that learn come with a bias."""
+
+    weights: Array  # float[features]
+    bias: Array | None
+    features: Features
+
+    @classmethod
+    def init(cls, key: Array, env: Env, features: Features) -> Self:
+        """Return an estimate of 0, or of nearly 0 if the features learn."""
+        return cls(*_head(key, env, features, ()))
+
+    def __call__(self, observation: Array) -> Array:
+        """Return V(s)."""
+        return affine(self.features, self.weights, self.bias, observation)
+
+
+class LinearValues(ActionValues):
+    """Q(s, ·) = φ(s)ᵀ `weights` + `bias`. The bias is trained only along with features that learn."""
+
+    weights: Array  # float[features, actions]
+    bias: Array | None
+    features: Features
+
+    @classmethod
+    def init(cls, key: Array, env: Env, features: Features, value: ArrayLike = 0) -> Self:
+        """Return an estimate of `value` everywhere: in the weights if the features are sparse."""
+        weights, bias, features = _head(key, env, features, (_actions(env),))
+        if isinstance(features, SparseFeatures):
+            return cls(weights + value / features.nonzero(env.observation_space), None, features)
+        return cls(weights, jnp.asarray(value, float) + (0 if bias is None else bias), features)
+
+    def __call__(self, observation: Array) -> Array:
+        return affine(self.features, self.weights, self.bias, observation)
+
+    def at(self, observation: Array, action: Array) -> Array:
+        return pick(self(observation), action)
+
+    def add(self, observation: Array, action: Array, amount: ArrayLike) -> Self:
+        if isinstance(self.features, SparseFeatures):
+            place = self.weights.at[self.features.active(observation), action]
+            weights = place.add(amount, wrap_negative_indices=False)
+            return type(self)(weights, self.bias, self.features)
+        gradient = jax.grad(LinearValues.at)(self, observation, action)
+        moved = map_trained(lambda part, slope: part + amount * slope, self, gradient)
+        return (
+            moved
+            if self.features.trainable
+            else type(self)(moved.weights, self.bias, self.features)
+        )
+
+
+def _actions(env: Env) -> int:
+    if not isinstance(actions := env.action_space, Discrete):
+        raise InputError(
+            f"Action values need Discrete actions, but those of {type(env).__name__} are a "
+            f"{type(actions).__name__}. Use a policy learner, such as PPO."
+        )
+    return actions.n
+
+
+def _head(key: Array, env: Env, features: Features, outputs: tuple[int, ...]) -> tuple[Any, ...]:
+    features_key, weights_key = jax.random.split(key)
+    features = features.build(features_key, env.observation_space)
+    weights = first_weights(weights_key, features, env.observation_space, outputs)
+    return weights, jnp.zeros(outputs) if features.trainable else None, features

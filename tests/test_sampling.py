@@ -19,7 +19,7 @@ def test_unrolled_keys_draw_what_jax_draws(precision):
         )
 
     seed = keys.seed_from(KEY)
-    plain, unrolled = keys.key_at(seed, 1, 5), keys.key_at(seed, 1, 5, unrolled=True)
+    plain, unrolled = keys.key_at(seed, 1, 5), keys.unrolled(keys.key_at(seed, 1, 5))
     jax.tree.map(np.testing.assert_array_equal, jax.jit(draws)(unrolled), jax.jit(draws)(plain))
     assert keys.random_word(plain) == jax.random.bits(plain, (), jnp.uint32)
 

@@ -1,29 +1,44 @@
 """The contract of an agent."""
 
 import abc
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from jax import Array
 
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.keys import sibling
-from jaxrl.core.settings import Configurable
+from jaxrl.core.settings import Configurable, count_field
 from jaxrl.core.signatures import require_member
 from jaxrl.policies.base import Policy
-from jaxrl.runner import Runner
+from jaxrl.runner import MAX_ENVIRONMENTS, Runner
 
 
 class Agent(Configurable):
     """A learner: a pytree of settings, with pure methods of an explicit state for one run.
 
     Write `init`, `act` and `update`; or `init` and `iterate`, to learn from batches.
+
+    Attributes:
+        environments: How many copies of the environment the runner steps side by side, or None for
+            one, with no axis for it.
+        steps_per_iteration: The environment steps that a call of `iterate` takes, or None if that
+            varies.
+        needs_model: Whether `iterate` reads `runner.model`.
     """
 
-    @property
-    def steps_per_iteration(self) -> int:
-        """How many environment steps one call of `iterate` takes."""
-        return 1
+    needs_model: ClassVar[bool] = False
+
+    if TYPE_CHECKING:  # A subclass may give each as a class attribute, a field or a property.
+
+        @property
+        def environments(self) -> int | None: ...
+        @property
+        def steps_per_iteration(self) -> int | None: ...
+
+    else:
+        environments = None
+        steps_per_iteration = 1
 
     @abc.abstractmethod
     def init(self, key: Array, env: Env) -> Any:
@@ -43,10 +58,18 @@ class Agent(Configurable):
 
     def iterate(self, key: Array, state: Any, runner: Runner) -> tuple[Any, Runner]:
         """Do the one thing that `train` repeats: by default act, step and update."""
-        name, acted = type(self).__name__, self.act(key, state, runner.observation, runner.mask)
+        name = type(self).__name__
+        if self.environments is not None:
+            raise InputError(f"{name} has several environments, so it must define iterate.")
+        acted = self.act(key, state, runner.observation, runner.mask)
         if not isinstance(acted, tuple) or len(acted) != 2:
             raise InputError(f"{name}.act must return (state, action).")
         state, action = acted
         require_member(f"The action from {name}.act", action, runner.env.action_space)
         runner, transition = runner.step(action)
         return self.update(sibling(key), state, transition), runner
+
+
+def environments_field(default: int) -> Any:
+    """Declare how many environments an agent runs side by side."""
+    return count_field(default, maximum=MAX_ENVIRONMENTS, kw_only=True)

@@ -13,16 +13,17 @@ from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.settings import Real, Schedule, field, settings
 from jaxrl.core.vectors import total
+from jaxrl.features.base import Features, features_field
 from jaxrl.policies.distributions import Categorical
-from jaxrl.policies.exploration import EpsilonGreedy, Exploration, Greedy
+from jaxrl.policies.exploration import EpsilonGreedy, Exploration, Greedy, exploration_field
 from jaxrl.policies.tabular import ValuePolicy
 from jaxrl.schedules import counts_visits, value_of
-from jaxrl.values import ActionValues, Table
+from jaxrl.values import ActionValues, LinearValues, Table
 
 _UNDECIDED = -1
 
-Terms = tuple[Array, Array, Array]
-"""Q(s, a), r and γ: the first arguments of every rule."""
+Terms = tuple[Array, Array]
+"""r and γ: the first arguments of every target."""
 
 
 class TDState(NamedTuple):
@@ -35,27 +36,33 @@ class TDState(NamedTuple):
 
 
 class TDAgent(Agent):
-    """Moves Q(s, a) by `step_size` times an error, which each subclass defines.
+    """Moves Q(s, a) by `step_size` times its distance from a target, which each subclass defines.
 
     Attributes:
         step_size: α: a number or a schedule.
         discount: γ.
         exploration: How the agent acts on its values.
         initial_value: Where every value starts. A high one makes the agent explore.
+        features: What the values are linear in. By default they are a table.
     """
 
     step_size: Real | Schedule = field(0.1, minimum=0, scheduled=True)
     discount: Real = field(0.99, minimum=0, maximum=1)
-    exploration: Exploration = field(EpsilonGreedy(0.1), converter=lambda rule: _exploration(rule))
+    exploration: Exploration = exploration_field(EpsilonGreedy(0.1))
     initial_value: Real = field(0.0)
+    features: Features | None = features_field(kw_only=True)
 
     def init(self, key: Array, env: Env) -> TDState:
         counts = any(counts_visits(value) for _, value in settings(self))
-        return TDState(
-            Table.init(env, self.initial_value, compensated=counts_visits(self.step_size)),
-            jnp.zeros((), jnp.int32),
-            Table.init(env, dtype=jnp.int32) if counts else None,
-        )
+        values: ActionValues
+        if self.features is None:
+            values = Table.init(env, self.initial_value, compensated=counts_visits(self.step_size))
+        elif counts:
+            raise InputError("CountBased counts visits in a table, so it cannot go with features.")
+        else:
+            values = LinearValues.init(key, env, self.features, self.initial_value)
+        visits = Table.init(env, dtype=jnp.int32) if counts else None
+        return TDState(values, jnp.zeros((), jnp.int32), visits)
 
     def act(self, key: Array, state: TDState, observation: Array, mask: Any) -> tuple[Any, Array]:
         return state, self.behaviour(state, observation, mask).sample(key)
@@ -65,13 +72,13 @@ class TDAgent(Agent):
         value = state.action_values.at(*place)
         discount = jnp.where(transition.terminated, 0, self.discount).astype(value.dtype)
         reward = jnp.asarray(transition.reward).astype(value.dtype)
-        state, error = self.error(key, state, transition, (value, reward, discount))
+        state, target = self.target(key, state, transition, (reward, discount))
         visits, count = state.visits, None
         if visits is not None:
             visits, count = visits.add(*place, 1), visits.at(*place)
-        step_size = value_of(self.step_size, state.steps, count)
+        step_size = value_of(self.step_size, state.steps, count).astype(value.dtype)
         return state._replace(
-            action_values=state.action_values.add(*place, step_size.astype(value.dtype) * error),
+            action_values=state.action_values.add(*place, step_size * (target - value)),
             steps=state.steps + 1,
             visits=visits,
         )
@@ -86,20 +93,20 @@ class TDAgent(Agent):
         return self.exploration(state.action_values(observation), mask, state.steps, visits)
 
     @abc.abstractmethod
-    def error(
+    def target(
         self, key: Array, state: TDState, transition: Transition, terms: Terms
     ) -> tuple[TDState, Array]:
-        """Return the state and the error."""
+        """Return the state and the target."""
 
 
 class QLearning(TDAgent):
     """Learns the values of the greedy policy while it explores (Watkins, 1989)."""
 
-    def error(
+    def target(
         self, key: Array, state: TDState, transition: Transition, terms: Terms
     ) -> tuple[TDState, Array]:
         ahead = state.action_values(transition.next_observation), transition.next_mask
-        return state, rules.q_learning_error(*terms, *ahead)
+        return state, rules.q_learning_target(*terms, *ahead)
 
     def policy(self, state: TDState) -> ValuePolicy:
         return ValuePolicy(state.action_values, Greedy())
@@ -115,27 +122,21 @@ class Sarsa(TDAgent):
         state, fresh = super().act(key, state, observation, mask)
         return state, jnp.where(state.next_action == _UNDECIDED, fresh, state.next_action)
 
-    def error(
+    def target(
         self, key: Array, state: TDState, transition: Transition, terms: Terms
     ) -> tuple[TDState, Array]:
         ahead = transition.next_observation
         action = self.behaviour(state, ahead, transition.next_mask).sample(key)
         state = state._replace(next_action=jnp.where(transition.done, _UNDECIDED, action))
-        return state, rules.td_error(*terms, state.action_values.at(ahead, action))
+        return state, rules.td_target(*terms, state.action_values.at(ahead, action))
 
 
 class ExpectedSarsa(TDAgent):
     """Learns the values of its exploring policy, from the mean over its next action."""
 
-    def error(
+    def target(
         self, key: Array, state: TDState, transition: Transition, terms: Terms
     ) -> tuple[TDState, Array]:
         ahead = transition.next_observation
         probabilities = self.behaviour(state, ahead, transition.next_mask).probabilities
-        return state, rules.expected_sarsa_error(*terms, state.action_values(ahead), probabilities)
-
-
-def _exploration(rule: Any) -> Exploration:
-    if not isinstance(rule, Exploration):
-        raise InputError(f"exploration must be a rule such as EpsilonGreedy(0.1), not {rule!r}.")
-    return rule
+        return state, rules.expected_sarsa_target(*terms, state.action_values(ahead), probabilities)

@@ -3,12 +3,15 @@
 import itertools
 import json
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from jaxrl.core.errors import InputError
+
+_OPTIMISERS = ("sgd", "adam", "adamw", "adagrad", "rmsprop", "lion")
 
 Force = Annotated[bool, typer.Option("--force", help="Replace the output file if it exists.")]
 
@@ -51,13 +54,8 @@ def output_path(given: Path | None, default: Path, force: bool) -> Path:
 
 
 def _value(path: str, text: str) -> Any:
-    import jaxrl
-
-    rules = {"epsilon-greedy": jaxrl.EpsilonGreedy, "boltzmann": jaxrl.Boltzmann}
-    if path == "exploration":
-        if text not in rules:
-            raise InputError(f'exploration is {" or ".join(rules)}, not "{text}".')
-        return rules[text]()
+    if (choices := _choices(path.rpartition(".")[2])) is not None:
+        return choices.make(text)
     if text.lower() in ("true", "false", "none"):
         return json.loads(text.lower().replace("none", "null"))
     for kind in (int, float):
@@ -66,3 +64,23 @@ def _value(path: str, text: str) -> Any:
         except ValueError:
             continue
     return text
+
+
+def _choices(setting: str) -> Any:
+    """Return the things that a setting can name, or None if it takes a plain value."""
+    import jaxrl
+    from jaxrl.core.registry import Registry
+
+    kind = setting.removeprefix("critic_")
+    if kind == "optimiser":
+        import optax
+
+        return Registry(kind, {n: partial(getattr, optax, n) for n in _OPTIMISERS})
+    if kind in ("features", "inputs"):
+        return jaxrl.features.registry
+    if kind == "exploration":
+        return Registry(kind, {"epsilon-greedy": jaxrl.EpsilonGreedy, "boltzmann": jaxrl.Boltzmann})
+    if kind == "actor":
+        policies = jaxrl.LinearPolicy, jaxrl.GaussianPolicy, jaxrl.BoltzmannPolicy
+        return Registry(kind, dict(zip(("linear", "gaussian", "boltzmann"), policies, strict=True)))
+    return None

@@ -15,7 +15,7 @@ from jaxrl.cli.tables import print_ranking
 from jaxrl.core.errors import InputError
 
 _DEFAULT_GRID = {"step_size": [0.1, 0.3, 0.9], "exploration.epsilon": [0.01, 0.1, 0.3]}
-_DEFAULT_STEPS = 100_000
+_DEFAULT_STEPS, _DEFAULT_ITERATIONS, _DEFAULT_POINTS = 100_000, 200, 50
 _SMALL_MODEL = 2_000  # Up to this many states, evaluating every policy costs little.
 _ROWS = 10
 
@@ -29,12 +29,12 @@ def sweep(
             "--grid",
             "-g",
             help="Values to try, as step_size=0.1,0.5 or env.slip=0,0.2. Repeat it for more axes. "
-            "By default, three step sizes and three epsilons.",
+            "By default, three step sizes and three epsilons for a table, and else the seeds alone.",
         ),
     ] = None,
     changes: Annotated[
         list[str] | None,
-        typer.Option("--set", help="Fix a setting, as step_size=0.5 or exploration=boltzmann."),
+        typer.Option("--set", help="Fix a setting, as step_size=0.5 or features=tile-coding."),
     ] = None,
     discount: problems.Discount = None,
     start: problems.Start = None,
@@ -47,7 +47,10 @@ def sweep(
         int | None, typer.Option(help=f"Steps in a run.  [default: {_DEFAULT_STEPS}]")
     ] = None,
     episodes: Annotated[int | None, typer.Option(help="Episodes in a run, instead.")] = None,
-    points: Annotated[int | None, typer.Option(help="Points on each curve.  [default: 50]")] = None,
+    iterations: Annotated[int | None, typer.Option(help="Iterations in a run, instead.")] = None,
+    points: Annotated[
+        int | None, typer.Option(help=f"Points on each curve.  [default: {_DEFAULT_POINTS}]")
+    ] = None,
     metrics: Annotated[
         list[str] | None,
         typer.Option(
@@ -73,17 +76,29 @@ def sweep(
     fixed.setdefault("discount", problems.discount_for(world, discount))
     names = [jaxrl.agents.registry.name(name) for name in agents]
     learners = {name: jaxrl.replace(jaxrl.agents.make(name), fixed) for name in names}
-    if not grid:
+    if not grid and all(map(_is_tabular, learners.values())):
         shared = set.intersection(*(set(dict(settings(agent))) for agent in learners.values()))
         axes = {path: axis for path, axis in _DEFAULT_GRID.items() if path in shared - set(fixed)}
-    if world.state_count is None:  # Tabular agents need the numbers that a search gives states.
+    finite = isinstance(world, jaxrl.FiniteEnv)
+    if finite and world.state_count is None:  # Tables need the numbers that a search gives states.
         world = problems.model(world, max_states)
+    strides = [agent.steps_per_iteration for agent in learners.values()]
+    if not metrics and 0 in strides:
+        metrics = ["suboptimality"]
     metrics = [name for text in metrics or () for name in text.split(",")]
-    metrics = metrics or _metrics_for(world, metric_discount or fixed["discount"])
+    if not metrics:
+        metrics = (
+            _metrics_for(world, metric_discount or fixed["discount"]) if finite else ["return"]
+        )
     if metrics[0] in ("regret", "suboptimality") and "discount" in axes and metric_discount is None:
         raise InputError(f"Ranking different discounts by {metrics[0]} needs --metric-discount.")
-    if steps is None and episodes is None:
-        steps = _DEFAULT_STEPS
+    if (steps, episodes, iterations) == (None, None, None):
+        steps, iterations = (None, _DEFAULT_ITERATIONS) if 0 in strides else (_DEFAULT_STEPS, None)
+    if points is None:
+        longest = max(stride or 1 for stride in strides)
+        points = min(
+            _DEFAULT_POINTS, -(-steps // longest) if steps else episodes or iterations or 1
+        )
     output = output_path(output, Path("-".join([Path(source).stem, *learners]) + ".nc"), force)
 
     began = time.perf_counter()
@@ -96,7 +111,8 @@ def sweep(
             seeds=seeds,
             steps=steps,
             episodes=episodes,
-            points=min(50, steps or episodes or 1) if points is None else points,
+            iterations=iterations,
+            points=points,
             metrics=metrics,
             metric_discount=metric_discount,
         )
@@ -109,6 +125,10 @@ def sweep(
     typer.echo(f"{some} settings by {metrics[0]}, with means and 95% intervals:")
     print_ranking(results, ranking.head(_ROWS))
     typer.echo(f"Saved {output}. Draw it with `jaxrl plot`.")
+
+
+def _is_tabular(agent: Any) -> bool:
+    return isinstance(agent, jaxrl.agents.TDAgent) and agent.features is None
 
 
 def _metrics_for(env: Any, discount: float) -> list[str]:

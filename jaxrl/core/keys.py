@@ -1,7 +1,6 @@
 """The random keys of a run. Every draw is that of JAX's own Threefry generator, bit for bit."""
 
 import math
-from typing import Any
 
 import jax
 import jax.extend
@@ -24,18 +23,15 @@ def seed_from(key: Array) -> Seed:
     return words[0], words[1]
 
 
-def key_at(seed: Seed, stream: int, counter: ArrayLike = 0, *, unrolled: bool = False) -> Array:
+def key_at(seed: Seed, stream: int, counter: ArrayLike = 0) -> Array:
     """Return key number `counter` of one stream of a run.
 
     Threefry is a cipher, so neighbouring keys give independent draws; `jax.random.key(n)` relies
     on the same. Counting keys costs no hash, where `split` or `fold_in` costs one for each.
-
-    An `unrolled` key gives the same draws faster, but JAX 0.10's `poisson` refuses it.
     """
     high = seed[0] + np.uint32(stream * _GOLDEN_RATIO % 2**32)
     low = seed[1] + jnp.asarray(counter).astype(jnp.uint32)
-    impl: Any = _UNROLLED if unrolled else _THREEFRY
-    return jax.random.wrap_key_data(jnp.stack([high, low]), impl=impl)
+    return jax.random.wrap_key_data(jnp.stack([high, low]), impl=_THREEFRY)
 
 
 def sibling(key: Array) -> Array:
@@ -44,11 +40,26 @@ def sibling(key: Array) -> Array:
     return jax.random.wrap_key_data(jnp.stack([~first, *others]), impl=jax.random.key_impl(key))
 
 
+def unrolled(key: Array) -> Array:
+    """Return a key that gives the same draws faster. JAX 0.10's `poisson` refuses it."""
+    if jax.random.key_impl(key) == _THREEFRY:
+        return jax.random.wrap_key_data(jax.random.key_data(key), impl=_UNROLLED)
+    return key
+
+
 def random_word(key: Array) -> Array:
     """Return `jax.random.bits(key, (), uint32)`, faster."""
     if jax.random.key_impl(key) == _THREEFRY:
         return _bits(jax.random.key_data(key), 32, ())
     return jax.random.bits(key, (), jnp.uint32)
+
+
+def random_words(key: Array, count: int) -> list[Array]:
+    """Return a few independent uint32 draws. A hash gives two words, and this uses both."""
+    if jax.random.key_impl(key) != _THREEFRY:
+        return entries(jax.random.bits(key, (count,), jnp.uint32))
+    pairs = (_hash(jax.random.key_data(key), np.uint32(n)) for n in range(-(-count // 2)))
+    return [word for pair in pairs for word in pair][:count]
 
 
 @jax.jit

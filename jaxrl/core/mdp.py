@@ -229,6 +229,11 @@ class MDP(FiniteEnv):
     def step(self, key: Array, state: Array, action: Array) -> Step:
         return Step(*self._table.sample(key, state, action)[1:])
 
+    @property
+    def shows_rows(self) -> bool:
+        """Whether the observation of each state has the number of its row."""
+        return self._observed is None
+
     def observe(self, state: Array) -> Array:
         number = state if self._observed is None else lookup(self._observed, state)
         return self._space.member(number)

@@ -32,6 +32,14 @@ class Numbering:
         self._words = np.zeros((len(self._slots) // 2, -(-sum(self._sizes) // 4)), np.uint32)
         self._count = 0
 
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Numbering":
+        """Return the numbering of distinct arrays, stacked in the order of their numbers."""
+        numbering = cls(values[0])
+        packed = np.ascontiguousarray(values).reshape(len(values), -1).view(np.uint8)
+        numbering.add(np.pad(packed, ((0, 0), (0, -packed.shape[1] % 4))).view(np.uint32))
+        return numbering
+
     def __len__(self) -> int:
         return self._count
 

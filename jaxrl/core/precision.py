@@ -27,6 +27,11 @@ def under_jit() -> bool:
     return is_traced(jax.device_put(0))
 
 
+def strongly_typed(tree: Any) -> Any:
+    """Turn Python numbers and weakly typed arrays into arrays whose dtype a loop can rely on."""
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.asarray(leaf).dtype), tree)
+
+
 def exactly(function: Callable[..., Result], *arguments: Any) -> Result:
     """Call `function` in float64 and return NumPy arrays, unless an argument is traced.
 

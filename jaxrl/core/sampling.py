@@ -7,13 +7,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxrl.core.keys import random_word
+from jaxrl.core.keys import random_word, random_words
 from jaxrl.core.vectors import UNROLL_LIMIT, entries, stored
 
 
 def uniform(key: Array, dtype: Any) -> Array:
     """Draw a multiple of 2⁻²⁴ in [0, 1): the same number in float32 and float64."""
-    return (random_word(key) >> 8).astype(jnp.int32).astype(dtype) * 2.0**-24
+    return _fraction(random_word(key), dtype)
+
+
+def uniforms(key: Array, count: int) -> list[Array]:
+    """Draw a few numbers as `uniform` does, in the default float type."""
+    return [_fraction(word, float) for word in random_words(key, count)]
 
 
 def uniform_index(key: Array, count: int) -> Array:
@@ -43,6 +48,10 @@ def choose_between(key: Array, edges: Array) -> Array:
     """Do as `choose`, in a time that grows with the logarithm of the number of choices."""
     draw = uniform(key, jnp.asarray(edges).dtype)
     return jnp.searchsorted(edges, draw, side="right", method="scan_unrolled").astype(jnp.int32)
+
+
+def _fraction(word: Array, dtype: Any) -> Array:
+    return (word >> 8).astype(jnp.int32).astype(dtype) * 2.0**-24
 
 
 def _cumulative(weights: Array) -> Array:

@@ -113,13 +113,38 @@ def field(
     return declared
 
 
-def count_field(default: int, *, minimum: int = 1, maximum: int = 2**31 - 1) -> Any:
+def positive_field(default: float, **options: Any) -> Any:
+    """Declare a real number above 0, such as a mass."""
+
+    def convert(value: Any) -> Real:
+        value = real(declared.name, value)
+        if not is_traced(value) and np.any(value <= 0):
+            raise InputError(f"{declared.name} must be above 0, not {value}.")
+        return value
+
+    declared = field(default, converter=convert, **options)
+    return declared
+
+
+def flag_field(default: bool, **options: Any) -> Any:
+    """Declare a static choice between true and false."""
+
+    def convert(value: Any) -> bool:
+        if not isinstance(value, bool | np.bool_):
+            raise InputError(f"{declared.name} must be true or false, not {value!r}.")
+        return bool(value)
+
+    declared = field(default, static=True, converter=convert, **options)
+    return declared
+
+
+def count_field(default: int, *, minimum: int = 1, maximum: int = 2**31 - 1, **options: Any) -> Any:
     """Declare a static whole number, such as a size."""
 
     def convert(value: Any) -> int:
         return whole_number(declared.name, value, minimum=minimum, maximum=maximum)
 
-    declared = field(default, static=True, converter=convert)
+    declared = field(default, static=True, converter=convert, **options)
     return declared
 
 

@@ -12,7 +12,7 @@ from jax.typing import ArrayLike, DTypeLike
 
 from jaxrl.core.errors import InputError, whole_number
 from jaxrl.core.numbering import Numbering
-from jaxrl.core.precision import library_for
+from jaxrl.core.precision import is_traced, library_for
 from jaxrl.core.sampling import uniform_index
 
 
@@ -141,6 +141,12 @@ class Box(Space):
     @property
     def dtype(self) -> np.dtype:
         return jax.dtypes.canonicalize_dtype(self._dtype)
+
+    @property
+    def is_bounded(self) -> bool:
+        """Whether every bound is finite. Traced ones are taken to be."""
+        bounds = self.low, self.high
+        return all(is_traced(bound) or np.isfinite(bound).all() for bound in bounds)
 
     def sample(self, key: Array) -> Array:
         """Draw uniformly where both bounds are finite, and from a (folded) normal elsewhere."""

@@ -57,6 +57,11 @@ def stored(index: Array) -> Array:
     return jnp.sqrt(index.astype(jnp.float32) ** 2 + 0.5).astype(index.dtype)
 
 
+def clip(value: Array, low: ArrayLike, high: ArrayLike) -> Array:
+    """Do as `jnp.clip`, but keep the whole gradient at a bound, where that gives half."""
+    return jnp.where(value < low, low, jnp.where(value > high, high, value))
+
+
 def largest(values: Array) -> Array:
     """Return the maximum along the first axis. A NaN in it may be passed over."""
     if jax.__version_info__ < (0, 11):  # Its LLVM takes exponential time over chained selects.

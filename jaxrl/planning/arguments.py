@@ -13,6 +13,7 @@ from jaxrl.core.precision import exactly, is_traced, library_for
 from jaxrl.core.settings import Real, real
 from jaxrl.planning.dynamics import Model
 from jaxrl.policies.base import Policy
+from jaxrl.policies.distributions import Categorical
 from jaxrl.policies.fit import require_fit
 from jaxrl.policies.tabular import TabularPolicy, TimedPolicy
 
@@ -94,9 +95,10 @@ def policy_table(mdp: MDP, policy: Any, horizon: int | None = None) -> Array:
 def _probabilities(mdp: MDP, policy: Any) -> Array:
     def at(memory: Any) -> Array:
         def row(state: Array) -> Array:
-            return policy.recall(memory, mdp.observe(state), mdp.action_mask(state))[
-                1
-            ].probabilities
+            _, choice = policy.recall(memory, mdp.observe(state), mdp.action_mask(state))
+            if isinstance(choice, Categorical):
+                return choice.probabilities
+            return jnp.exp(jax.vmap(choice.log_prob)(jnp.arange(mdp.action_count)))
 
         table = jax.vmap(row, out_axes=1)(jnp.arange(mdp.state_count, dtype=jnp.int32))
         return _normalised(table, mdp._mask)

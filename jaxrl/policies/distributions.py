@@ -5,11 +5,12 @@ from typing import Self
 
 import equinox as eqx
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxrl.core.errors import InputError
 from jaxrl.core.sampling import choose
-from jaxrl.core.vectors import each, largest, total
+from jaxrl.core.vectors import each, largest, pick, total
 
 
 class Distribution(eqx.Module):
@@ -30,6 +31,10 @@ class Distribution(eqx.Module):
     @abc.abstractmethod
     def entropy(self) -> Array:
         """Return the entropy, in nats."""
+
+    def kl(self, other: Self) -> Array:
+        """Return the Kullback-Leibler divergence from this to another of its kind."""
+        raise InputError(f"A {type(self).__name__} distribution has no KL divergence.")
 
 
 class Categorical(Distribution):
@@ -54,7 +59,7 @@ class Categorical(Distribution):
     def from_logits(cls, logits: ArrayLike) -> Self:
         """Return the softmax of `logits`. An action whose logit is −inf is never taken."""
         logits = jnp.asarray(logits)
-        top = largest(logits)
+        top = lax.stop_gradient(largest(logits))
         weights = each(lambda logit: jnp.exp(logit - top), logits)
         whole = total(weights)
         return cls(each(lambda weight: weight / whole, weights), logits - top - jnp.log(whole))
@@ -66,11 +71,20 @@ class Categorical(Distribution):
         return jnp.argmax(self.probabilities, axis=-1).astype(jnp.int32)
 
     def log_prob(self, action: ArrayLike) -> Array:
-        return jnp.asarray(self.log_probabilities)[action]
+        action, logs = jnp.asarray(action), jnp.asarray(self.log_probabilities)
+        if action.ndim:
+            return logs[action]
+        return jnp.where((action >= 0) & (action < len(logs)), pick(logs, action), -jnp.inf)
 
     def entropy(self) -> Array:
         logs = jnp.where(self.probabilities > 0, self.log_probabilities, 0)
         return -jnp.sum(self.probabilities * logs, axis=-1)
+
+    def kl(self, other: Self) -> Array:
+        mine, theirs = (
+            jnp.where(self.probabilities > 0, d.log_probabilities, 0) for d in (self, other)
+        )
+        return jnp.sum(self.probabilities * (mine - theirs), axis=-1)
 
 
 def allowed_actions(mask: ArrayLike | None, count: int) -> Array:

@@ -1,11 +1,13 @@
 """Ways to turn action values into a distribution over actions."""
 
 import abc
+from typing import Any
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxrl.core.errors import InputError
 from jaxrl.core.settings import Configurable, Real, Schedule, field
 from jaxrl.core.vectors import each, largest, total
 from jaxrl.policies.distributions import Categorical, allowed_actions
@@ -86,10 +88,23 @@ class Boltzmann(Exploration):
         return Categorical.from_logits(each(logit, values, allowed))
 
 
+def exploration_field(default: Exploration) -> Any:
+    """Declare a setting that holds an exploration rule."""
+
+    def convert(rule: Any) -> Exploration:
+        if not isinstance(rule, Exploration):
+            raise InputError(
+                f"exploration must be a rule such as EpsilonGreedy(0.1), not {rule!r}."
+            )
+        return rule
+
+    return field(default, converter=convert)
+
+
 def _candidates(values: ArrayLike, mask: ArrayLike | None) -> tuple[Array, Array, Array]:
     """Return the values as floats, 1 or 0 for whether each is allowed, and the best allowed one."""
     values = jnp.asarray(values)
     values = values.astype(values.dtype if jnp.issubdtype(values.dtype, jnp.floating) else float)
     allowed = each(lambda may: may.astype(values.dtype), allowed_actions(mask, len(values)))
     top = largest(each(lambda value, may: jnp.where(may > 0, value, -jnp.inf), values, allowed))
-    return values, allowed, top
+    return values, allowed, lax.stop_gradient(top)

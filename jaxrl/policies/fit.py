@@ -9,6 +9,7 @@ from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
 from jaxrl.core.signatures import require_member
 from jaxrl.core.spaces import Discrete, FiniteSpace
+from jaxrl.features.base import Features
 from jaxrl.policies.base import Policy
 from jaxrl.policies.distributions import Categorical
 
@@ -27,6 +28,10 @@ def require_fit(policy: Any, env: Env) -> None:
 
     def act(policy: Policy) -> tuple[Any, Any]:
         observation = jnp.zeros(shown.shape, shown.dtype)
+        for part in jax.tree.leaves(policy, is_leaf=lambda node: isinstance(node, Features)):
+            if isinstance(part, Features):
+                part.build(jax.random.key(0), shown)
+        policy.build(jax.random.key(0), env)
         distribution = policy.recall(policy.initial_memory(), observation)[1]
         return distribution, distribution.mode()
 

@@ -97,10 +97,10 @@ def make_jobs(expanded: list[Setting], env: Env, metrics: Metrics, model: MDP | 
     """Attach the exact answers, solving once for each distinct environment and discount."""
     models: dict[int, MDP | None] = {id(env): model} if model else {}
     truths: dict[tuple[int, float | None], Truth] = {}
-    jobs = []
+    jobs, wanted = [], any(setting.agent.needs_model for setting in expanded)
     for agent, varied, discount in expanded:
         if id(varied) not in models:
-            needed = model is not None or discount is not None
+            needed = model is not None or discount is not None or wanted
             models[id(varied)] = tabulate(varied, like=model) if needed else None
         identity = id(varied), None if discount is None else float(discount)
         if identity not in truths:

@@ -84,8 +84,11 @@ class Results:
         import xarray
 
         grid = tuple(map(len, labels.values()))
+        vary = any(job.agent.steps_per_iteration is None for job in jobs)
         names = [name for name, _ in jobs[0].metrics] + ["episodes"]
-        names += ["steps"] * (plan.unit != "step") + ["unfinished"] * (plan.unit == "episode")
+        names += ["steps"] * (plan.unit != "step" or vary) + ["unfinished"] * (
+            plan.unit == "episode"
+        )
         variables: dict[str, Any] = {}
         for name in [*names, "diverged"]:
             column = self._columns[name]

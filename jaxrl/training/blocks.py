@@ -17,7 +17,7 @@ from jaxrl.core.errors import InputError
 from jaxrl.training import kernels
 from jaxrl.training.drivers import Progress, advance, is_running, open_records, record, run_slice
 from jaxrl.training.job import Checkpoint, Job
-from jaxrl.training.plan import Plan
+from jaxrl.training.plan import Plan, Unit
 
 _SLICE_SECONDS = 0.5
 _FIRST_SLICE = 256
@@ -31,7 +31,7 @@ class Signature:
     leaves: tuple[jax.ShapeDtypeStruct, ...]  # for one run
     varies: tuple[bool, ...]  # which leaves differ between the runs of a block
     points: int
-    episodic: bool
+    counted: Unit
     config: tuple[Any, ...]
 
     @classmethod
@@ -43,7 +43,7 @@ class Signature:
             tuple(jax.ShapeDtypeStruct(t.shape, t.dtype) for t in map(jax.typeof, leaves)),
             tuple(varies or [False] * len(leaves)),
             len(plan.windows),
-            plan.unit == "episode",
+            plan.counted,
             (jax.enable_x64.value, jax.default_device.value, jax.default_matmul_precision.value),
         )
 
@@ -94,7 +94,8 @@ class Program:
         """
         begin, one_slice = self.compiled(size)
         leaves, ends, max_steps = jax.device_put((leaves, plan.ends, np.int32(plan.max_steps)))
-        progress, budget, running = begin(leaves), _FIRST_SLICE, True
+        progress, running = begin(leaves), True
+        budget = _FIRST_SLICE if plan.stride == 1 else 1
         first = np.asarray(progress.run.learning.position.steps)
         while running:
             began = time.perf_counter()
@@ -103,7 +104,7 @@ class Program:
             growth = _SLICE_SECONDS / max(time.perf_counter() - began, 1e-6)
             budget = min(math.ceil(budget * min(growth, 64)), 2**30)
             report(float(fraction))
-        if plan.unit == "step":
+        if plan.unit == "step" and plan.stride:
             taken = np.asarray(progress.run.learning.position.steps) - first
             if np.any(taken != plan.max_steps):
                 raise InputError(
@@ -117,9 +118,10 @@ class Program:
         return open_records(job, job.begin(key, resume), self.signature.points)
 
     def _compile(self, size: int | None) -> tuple[Callable[..., Any], Callable[..., Any]]:
-        signature, episodic = self.signature, self.signature.episodic
+        signature, counted = self.signature, self.signature.counted
+        in_lockstep = counted == "iteration"
         axes = [0 if varies else None for varies in signature.varies]
-        layout: Any = Progress(0, 0, 0 if episodic else None)  # type: ignore[arg-type]
+        layout: Any = Progress(0, 0, None if in_lockstep else 0)  # type: ignore[arg-type]
 
         def for_block(step: Callable[..., Progress]) -> Callable[..., Progress]:
             def for_run(leaves: list[Any], progress: Progress, limits: Any) -> Progress:
@@ -127,23 +129,23 @@ class Program:
 
             if size is None:
                 return for_run
-            if episodic and self.steps_fuse:
+            if self.steps_fuse and not in_lockstep:
                 return functools.partial(_one_by_one, for_run, signature.varies)
             return jax.vmap(for_run, (axes, layout, None), layout, axis_size=size)
 
         def one_slice(leaves: list[Any], progress: Progress, limits: Any) -> tuple[Any, ...]:
-            whole = for_block(functools.partial(run_slice, episodic=episodic))
+            whole = for_block(functools.partial(run_slice, counted=counted))
             if self.all_fuses:
                 progress, witness = kernels.as_one_kernel(whole, leaves, progress, limits)
             elif self.steps_fuse:  # A metric needs tasks of its own, so slices end at points.
-                steps = for_block(lambda *given: advance(*given, episodic=episodic)[0])
+                steps = for_block(lambda *given: advance(*given, counted=counted)[0])
                 progress, witness = kernels.as_one_kernel(steps, leaves, progress, limits)
                 progress = for_block(record)(leaves, progress, limits[:1])
             else:
                 progress, witness = whole(leaves, progress, limits), None
             ends, max_steps, _ = limits
-            running = is_running(progress, len(ends), max_steps, episodic)
-            done = jnp.where(running, progress.cursor.done / ends[-1], 1)
+            running = is_running(progress, ends, max_steps, counted)
+            done = jnp.where(running, jnp.minimum(progress.cursor.done / ends[-1], 1), 1)
             return progress, (running.any(), done.mean()), witness
 
         leaves = [

@@ -8,18 +8,19 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxrl.core.loops import rematerialised_scan
 from jaxrl.training.job import Checkpoint, Job, Learning
-from jaxrl.training.plan import Plan
+from jaxrl.training.plan import Plan, Unit
 
 Records = dict[str, Array]  # each [points, ...]
 
 
 class Cursor(NamedTuple):
-    """How far a run is through its plan. Runs that count steps share one."""
+    """How far a run is through its plan. Runs that count iterations share one."""
 
     point: Array  # int[]: points recorded
-    done: Array  # int[]: episodes, or else iterations
-    steps: Array  # int[]: steps, if the run counts episodes
+    done: Array  # int[]: what the plan counts
+    steps: Array  # int[]: steps, unless it counts iterations
 
 
 class Progress(NamedTuple):
@@ -42,16 +43,18 @@ def open_records(job: Job, run: Checkpoint, points: int) -> Progress:
     return Progress(run, records, Cursor(*jnp.zeros(3, jnp.int32)))
 
 
-def is_running(progress: Progress, points: int, max_steps: Any, episodic: bool) -> Array:
+def is_running(progress: Progress, ends: Array, max_steps: Any, counted: Unit) -> Array:
     """Tell whether a run has more to do."""
-    running = progress.cursor.point < points
-    if episodic:
-        running &= (progress.cursor.steps < max_steps) & ~progress.run.diverged
+    running = progress.cursor.point < len(ends)
+    if counted == "episode":
+        running &= (progress.cursor.steps < max_steps) | _has_reached(progress.cursor, ends)
+    if counted != "iteration":
+        running &= ~progress.run.diverged
     return running
 
 
 def advance(
-    job: Job, progress: Progress, ends: Array, max_steps: Array, budget: Array, *, episodic: bool
+    job: Job, progress: Progress, ends: Array, max_steps: Array, budget: Array, *, counted: Unit
 ) -> tuple[Progress, Array]:
     """Go on to the next point, for up to `budget` iterations. Also return what is left of that."""
     runner, first, cursor = job.runner(progress.run), progress.run.learning, progress.cursor
@@ -61,14 +64,18 @@ def advance(
     def moved(now: Learning) -> Cursor:
         episodes = now.position.episodes - first.position.episodes
         steps = now.position.steps - first.position.steps
-        return Cursor(cursor.point, cursor.done + episodes, cursor.steps + steps)
+        return Cursor(
+            cursor.point,
+            cursor.done + (episodes if counted == "episode" else steps),
+            cursor.steps + steps,
+        )
 
     def within(now: Learning) -> Array:
-        _, episodes, steps = moved(now)
+        _, done, steps = moved(now)
         affordable = now.iterations - first.iterations < budget
-        return (episodes < end) & (steps < max_steps) & affordable & ~progress.run.diverged
+        return (done < end) & (steps < max_steps) & affordable & ~progress.run.diverged
 
-    if episodic:
+    if counted != "iteration":
         last = lax.while_loop(within, iterate, first)
         used, cursor = last.iterations - first.iterations, moved(last)
     else:
@@ -90,12 +97,15 @@ def record(job: Job, progress: Progress, ends: Array) -> Progress:
         }
         return Progress(run, records, progress.cursor._replace(point=point + 1))
 
-    reached = (point < len(ends)) & (progress.cursor.done >= ends[point])
-    return lax.cond(reached, measure, lambda progress: progress, progress)
+    return lax.cond(_has_reached(progress.cursor, ends), measure, lambda same: same, progress)
+
+
+def _has_reached(cursor: Cursor, ends: Array) -> Array:
+    return (cursor.point < len(ends)) & (cursor.done >= ends[cursor.point])
 
 
 def run_slice(
-    job: Job, progress: Progress, ends: Array, max_steps: Array, budget: Array, *, episodic: bool
+    job: Job, progress: Progress, ends: Array, max_steps: Array, budget: Array, *, counted: Unit
 ) -> Progress:
     """Go on for up to `budget` iterations, recording each point that is reached.
 
@@ -103,10 +113,10 @@ def run_slice(
     """
 
     def goes_on(carry: tuple[Progress, Array]) -> Array:
-        return is_running(carry[0], len(ends), max_steps, episodic) & (carry[1] > 0)
+        return is_running(carry[0], ends, max_steps, counted) & (carry[1] > 0)
 
     def window(carry: tuple[Progress, Array]) -> tuple[Progress, Array]:
-        progress, budget = advance(job, carry[0], ends, max_steps, carry[1], episodic=episodic)
+        progress, budget = advance(job, carry[0], ends, max_steps, carry[1], counted=counted)
         return record(job, progress, ends), budget
 
     return lax.while_loop(goes_on, window, (progress, budget))[0]
@@ -114,18 +124,20 @@ def run_slice(
 
 def run_traced(job: Job, run: Checkpoint, plan: Plan) -> tuple[Checkpoint, Records, Array]:
     """Run a whole plan inside a caller's trace. Also return whether it was left unfinished."""
-    if plan.unit == "episode":
+    if plan.counted != "iteration":
         progress = open_records(job, run, len(plan.windows))
         limits = jnp.asarray(plan.ends), jnp.int32(plan.max_steps), jnp.int32(2**31 - 1)
-        run, records, cursor = run_slice(job, progress, *limits, episodic=True)
+        run, records, cursor = run_slice(job, progress, *limits, counted=plan.counted)
         return run, records, cursor.point < len(plan.windows)
     runner, parts = job.runner(run), []
 
-    def window(size: int, run: Checkpoint, _: None) -> tuple[Checkpoint, Records]:
-        learning = lax.fori_loop(0, size, lambda _, now: job.iterate(runner, now), run.learning)
+    def window(size: int, run: Checkpoint) -> tuple[Checkpoint, Records]:
+        learning, _ = rematerialised_scan(
+            lambda now: (job.iterate(runner, now), None), run.learning, size
+        )
         return job.measure(run._replace(learning=learning))
 
     for size, alike in itertools.groupby(plan.windows.tolist()):
-        run, records = lax.scan(functools.partial(window, size), run, length=len(list(alike)))
+        run, records = rematerialised_scan(functools.partial(window, size), run, len(list(alike)))
         parts.append(records)
     return run, jax.tree.map(lambda *part: jnp.concatenate(part), *parts), jnp.asarray(False)

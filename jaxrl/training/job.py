@@ -9,14 +9,14 @@ from jax import Array
 
 from jaxrl.agents.base import Agent
 from jaxrl.core.env import Env
-from jaxrl.core.errors import InputError
-from jaxrl.core.keys import Seed, key_at, seed_from
-from jaxrl.core.precision import Sum
+from jaxrl.core.errors import InputError, whole_number
+from jaxrl.core.keys import Seed, key_at, seed_from, unrolled
+from jaxrl.core.precision import Sum, strongly_typed
 from jaxrl.core.signatures import require_alike, require_arrays, require_env
 from jaxrl.planning.evaluation import evaluate_in
 from jaxrl.policies.fit import require_fit
-from jaxrl.runner import AGENT, AGENT_INIT, INSTANCE, Position, Runner, strongly_typed
-from jaxrl.training.metrics import Metrics, Truth
+from jaxrl.runner import AGENT, AGENT_INIT, INSTANCE, MAX_ENVIRONMENTS, Position, Runner
+from jaxrl.training.metrics import Metrics, Truth, model_for
 
 
 class Learning(NamedTuple):
@@ -50,10 +50,9 @@ class Job(eqx.Module):
         """Start a run, or take one up with the draws of `key`."""
         seed = seed_from(key)
         if resume is None:
-            runner, zero = Runner.start(self.env, seed), jnp.zeros((), jnp.int32)
-            state = strongly_typed(
-                self.agent.init(key_at(seed, AGENT_INIT, unrolled=True), runner.env)
-            )
+            runner = Runner.start(self.env, seed, self.agent.environments)
+            zero = jnp.zeros((), jnp.int32)
+            state = strongly_typed(self.agent.init(unrolled(key_at(seed, AGENT_INIT)), runner.env))
             learning = Learning(state, runner.position._replace(regret=Sum.zero()), zero)
             resume = Checkpoint(
                 seed, seed, learning, (zero,) * 3, _flaws(state), jnp.asarray(False)
@@ -77,7 +76,7 @@ class Job(eqx.Module):
     def iterate(self, runner: Runner, learning: Learning) -> Learning:
         """Let the agent iterate once."""
         runner = Runner(runner.env, runner.seed, learning.position, runner.model, runner.gaps)
-        key = key_at(runner.seed, AGENT, learning.iterations, unrolled=True)
+        key = unrolled(key_at(runner.seed, AGENT, learning.iterations))
         state, runner = self.agent.iterate(key, learning.state, runner)
         name = type(self.agent).__name__
         require_alike(f"The state of {name} after an update", state, "init", learning.state)
@@ -86,9 +85,9 @@ class Job(eqx.Module):
     def measure(self, run: Checkpoint) -> tuple[Checkpoint, dict[str, Array]]:
         """Record a point and open the next window. From divergence on, every metric is NaN."""
         state, position, _ = run.learning
-        point = position.steps, position.episodes, position.age
+        point = position.steps, position.episodes, position.episode.age.sum(dtype=jnp.int32)
         steps, episodes, age = (new - old for new, old in zip(point, run.last_point, strict=True))
-        paid = position.returns.value + position.episode_return.value
+        paid = position.returns.value + position.episode.paid.value.sum()
         diverged = run.diverged | (_flaws(state) > run.flaws) | ~jnp.isfinite(paid)
         built_in = {
             "return": lambda: _mean(position.returns.value, episodes),
@@ -113,15 +112,24 @@ class Job(eqx.Module):
         return jnp.where(earned.converged, truth.optimum - earned.start_value, jnp.nan)
 
 
-def require_agent(agent: Any, env: Any, metrics: Metrics = (), model: Any = None) -> None:
-    """Refuse an agent and an environment that cannot be trained, by tracing alone."""
+def require_agent(agent: Any, env: Any, metrics: Metrics = (), model: Any = None) -> Any:
+    """Refuse an agent and an environment that cannot be trained, by tracing alone.
+
+    Returns:
+        `model` or, if that is None and the agent needs one, the environment's.
+    """
     if not isinstance(agent, Agent):
         hint = f" Call it: {agent.__name__}()." if isinstance(agent, type) else ""
         raise InputError(f"Expected a jaxrl.Agent, not {agent!r}.{hint}")
     require_env(env)
     require_arrays(agent)
+    if agent.environments is not None:
+        whole_number("environments", agent.environments, maximum=MAX_ENVIRONMENTS)
+    if agent.needs_model and model is None:
+        model = model_for(agent, env)
     probes = tuple(metric for metric in metrics if metric[1] is not None)
     _trace_job.eval_shape(Job(agent, env, Truth(model), probes))
+    return model
 
 
 @jax.jit  # For its cache: each kind of job is traced once.

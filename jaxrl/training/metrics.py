@@ -75,12 +75,7 @@ def metric_discount_of(
         _require_model_of(env, model)
     own = {"regret"} if overrides(env, "regret") and model is None else set()
     for name in sorted(names & {"regret", "suboptimality"} - own):
-        if model is None and not isinstance(env, FiniteEnv):
-            raise InputError(f'"{name}" needs a finite model, and {type(env).__name__} has none.')
-        if overrides(env, "instance"):
-            raise InputError(
-                f'"{name}" needs one model, but each run draws its own {type(env).__name__}.'
-            )
+        _require_one_model(f'"{name}"', env, model)
         discount = getattr(agent, "discount", None) if metric_discount is None else metric_discount
         if discount is None:
             raise InputError(
@@ -108,6 +103,21 @@ def find_truth(env: Env, metrics: Metrics, model: MDP | None, discount: Real) ->
         gaps = library.where(lost, 0, library.where(lost, 0, values) - best.action_values)
     optimum = library.where(best.converged, best.start_value, np.nan)[()]
     return Truth(model, discount, optimum, gaps, regime_of(discount))
+
+
+def model_for(agent: Agent, env: Env) -> MDP:
+    """Return the model for an agent that needs one."""
+    _require_one_model(type(agent).__name__, env, None)
+    return tabulate(env)
+
+
+def _require_one_model(user: str, env: Env, model: MDP | None) -> None:
+    if model is None and not isinstance(env, FiniteEnv):
+        raise InputError(f"{user} needs a finite model, and {type(env).__name__} has none.")
+    if overrides(env, "instance"):
+        raise InputError(
+            f"{user} needs one model, but each run draws its own {type(env).__name__}."
+        )
 
 
 def _require_model_of(env: Env, model: Any) -> None:

@@ -28,19 +28,24 @@ class Plan(NamedTuple):
     """A checked length."""
 
     unit: Unit
-    windows: np.ndarray  # int32[points]: the episodes, or else iterations, before each point
-    stride: int  # steps in an iteration
+    windows: np.ndarray  # int32[points]: how many of `counted` come before each point
+    stride: int | None  # steps in an iteration, unless that varies
     max_steps: int
 
     @property
+    def counted(self) -> Unit:
+        """What the loop counts: iterations wherever their number is known."""
+        return "iteration" if self.unit == "step" and self.stride else self.unit
+
+    @property
     def ends(self) -> np.ndarray:
-        """The episodes, or else iterations, from the start of the run to each point."""
+        """How many of `counted` there are from the start of the run to each point."""
         return np.cumsum(self.windows, dtype=np.int32)
 
     @property
     def positions(self) -> np.ndarray:
         """Where each point falls, counted in `unit`."""
-        return self.ends * (self.stride if self.unit == "step" else 1)
+        return self.ends * (self.stride if self.unit == "step" and self.stride else 1)
 
 
 def make_plan(agent: Agent, env: Env, length: Length) -> Plan:
@@ -51,22 +56,28 @@ def make_plan(agent: Agent, env: Env, length: Length) -> Plan:
         raise InputError("Give exactly one of steps=, episodes= and iterations=.")
     [(unit, count)] = given
     count = whole_number(f"{unit}s", count, maximum=MAX_STEPS)
-    stride = whole_number("steps_per_iteration", agent.steps_per_iteration, minimum=0)
+    if (stride := agent.steps_per_iteration) is not None:
+        stride = whole_number("steps_per_iteration", stride, minimum=0)
     if stride == 0 and unit != "iteration":
         raise InputError(f"{type(agent).__name__} takes no steps, so give iterations=.")
     if unit == "episode":
-        max_steps = _step_cap(env, count, length.max_steps)
+        max_steps = _step_cap(env, count + (agent.environments or 1) - 1, length.max_steps)
     elif length.max_steps is not None:
         raise InputError("max_steps= caps episodes=, and goes with nothing else.")
+    elif stride is None:
+        most = count * (agent.environments or 1) * (env.time_limit or 1)
+        max_steps = count if unit == "step" else _few_enough(most)
     else:
         count = -(-count // stride) if unit == "step" else count
-        max_steps = whole_number(
-            "The number of steps", count * stride, minimum=0, maximum=MAX_STEPS
-        )
+        max_steps = _few_enough(count * stride)
     points = min(count, DEFAULT_POINTS) if length.points is None else length.points
     points = whole_number("points", points, maximum=min(count, MAX_POINTS))
     windows = count // points + (np.arange(points) < count % points)
     return Plan(unit, windows.astype(np.int32), stride, max_steps)
+
+
+def _few_enough(steps: int) -> int:
+    return whole_number("The number of steps", steps, minimum=0, maximum=MAX_STEPS)
 
 
 def _step_cap(env: Env, episodes: int, max_steps: Any) -> int:

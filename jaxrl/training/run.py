@@ -8,6 +8,7 @@ import jax
 from jax import Array
 
 from jaxrl.agents.base import Agent
+from jaxrl.core.constants import settled
 from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
 from jaxrl.core.mdp import MDP
@@ -81,7 +82,8 @@ def train(
         env: The environment.
         key: A JAX random key, from which every draw follows.
         steps: Run for this many environment steps, rounded up to whole iterations.
-        episodes: Or for this many episodes. Reverse-mode gradients need `steps`.
+        episodes: Or for this many episodes. Reverse-mode gradients need a fixed number of
+            iterations, so `steps`, or `iterations` if the agent learns from whole episodes.
         iterations: Or for this many calls of `agent.iterate`.
         max_steps: Give up on `episodes` after this many steps. By default, what the time limit
             allows; without one, 10,000 for each episode and at least a million.
@@ -94,7 +96,7 @@ def train(
     """
     named = named_metrics(metrics)
     require_key(key)
-    require_agent(agent, env, named, model)
+    model = require_agent(agent, env, named, model)
     plan = make_plan(agent, env, Length(steps, episodes, iterations, max_steps, points))
     discount = metric_discount_of(agent, env, named, model, metric_discount)
     if resume is not None:
@@ -109,7 +111,7 @@ def train(
         compiled = program(Signature.of(inputs, plan))
         run, records, cursor = compiled.run(jax.tree.leaves(inputs), plan)
         unfinished = cursor.point < len(plan.windows)
-    return Run(agent.policy(run.learning.state), records, unfinished & ~run.diverged, run)
+    return Run(settled(agent.policy(run.learning.state)), records, unfinished & ~run.diverged, run)
 
 
 def _require_resumable(resume: Any, job: Job, key: Array, plan: Plan) -> None:
@@ -118,7 +120,7 @@ def _require_resumable(resume: Any, job: Job, key: Array, plan: Plan) -> None:
     old, new = resume.checkpoint.learning, jax.eval_shape(Job.begin, job, key).learning
     require_alike("The state to resume", old.state, type(job.agent).__name__, new.state)
     name = type(job.env).__name__
-    require_alike("The episode to resume", old.position.state, name, new.position.state)
+    require_alike("The episode to resume", old.position.episode, name, new.position.episode)
     if not is_traced(resume) and int(resume.steps) + plan.max_steps > 2**31 - 1:
         raise InputError(
             f"A run, with those that it resumes, may take {MAX_STEPS:,} steps at most."
