@@ -16,7 +16,7 @@ import jax
 import jax.numpy as jnp
 import numba
 import numpy as np
-from timing import race
+from timing import print_rates, race
 
 import jaxrl
 from jaxrl import agents, envs
@@ -128,11 +128,6 @@ if __name__ == "__main__":
         },
         rounds=2,
     )
-    print(f"{'':<14}{'compile s':>10}{'M steps/s':>11}{'jaxrl is':>10}{'last return':>13}")
-    for name, (first, best, (totals, episodes)) in timings.items():
-        print(
-            f"{name:<14}{max(first - best, 0):>10.1f}{RUNS * STEPS / best / 1e6:>11.1f}"
-            f"{best / timings['jaxrl.sweep'].best:>9.2f}×"
-            f"{totals[:, -1].sum() / episodes[:, -1].sum():>13.2f}"
-        )
+    last = [t.result[0][:, -1].sum() / t.result[1][:, -1].sum() for t in timings.values()]
+    print_rates(timings, RUNS * STEPS, "last return", last)
     print("Peak memory of 128 runs:", ", ".join(peaks))

@@ -15,9 +15,14 @@ class Timing(NamedTuple):
     result: Any
 
 
+def on_gpu() -> bool:
+    return jax.default_backend() == "gpu"
+
+
 def race(contenders: dict[str, Callable[[], Any]], rounds: int = 3) -> dict[str, Timing]:
     """Time some functions in turns, so that a busy moment on the machine hits them all."""
-    print(f"JAX {jax.__version__}, {os.cpu_count()} cores, {platform.machine()}")
+    machine = jax.devices()[0].device_kind if on_gpu() else f"{os.cpu_count()} cores"
+    print(f"JAX {jax.__version__}, {machine}, {platform.machine()}")
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     results = {}
     for _ in range(1 + rounds):
@@ -28,3 +33,15 @@ def race(contenders: dict[str, Callable[[], Any]], rounds: int = 3) -> dict[str,
     return {
         name: Timing(first, min(later), results[name]) for name, (first, *later) in seconds.items()
     }
+
+
+def print_rates(timings: dict[str, Timing], steps: int, label: str, scores: list[Any]) -> None:
+    """Print each contender beside the first, with a score that shows they did the same work."""
+    ours = next(iter(timings.values())).best
+    print(f"{'':<14}{'compile s':>10}{'M steps/s':>11}{'jaxrl is':>10}{label:>15}")
+    for (name, (first, best, _)), score in zip(timings.items(), scores, strict=True):
+        print(
+            f"{name:<14}{max(first - best, 0):>10.1f}{steps / best / 1e6:>11.4g}"
+            f"{best / ours:>9.2f}×{score:>15.2f}",
+            flush=True,
+        )

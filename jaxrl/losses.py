@@ -70,7 +70,7 @@ def entropy(distribution: Distribution) -> Array:
 
 
 def kl(first: Distribution, second: Distribution) -> Array:
-    """Return the Kullback-Leibler divergence E[log p − log q], with actions drawn from p, `first`."""
+    """Return the Kullback-Leibler divergence E[log p − log q], where p, `first`, draws."""
     if type(first) is not type(second):
         names = type(first).__name__, type(second).__name__
         raise InputError(f"kl needs distributions of one kind, not {' and '.join(names)}.")

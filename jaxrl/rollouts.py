@@ -1,6 +1,7 @@
 """Following a policy, or a list of actions, and keeping every transition."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,14 +10,19 @@ from jax import Array, lax
 
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError, whole_number
+from jaxrl.core.kernels import call_as_loop
 from jaxrl.core.keys import seed_from
 from jaxrl.core.precision import is_traced
 from jaxrl.core.settings import Real, real
 from jaxrl.core.signatures import require_env, require_key, require_member
 from jaxrl.policies.base import Policy
 from jaxrl.policies.fit import require_fit
+from jaxrl.policies.rule import RulePolicy
 from jaxrl.returns import discounted_return
 from jaxrl.runner import MAX_ENVIRONMENTS, MAX_STEPS, Runner
+
+_NARROW = 256  # With more environments, each operation is worth a task of its own.
+_PIECE = 2048
 
 
 def rollout(
@@ -45,7 +51,11 @@ def rollout(
         if environments is not None:
             environments = whole_number("environments", environments, maximum=MAX_ENVIRONMENTS)
         steps = whole_number("steps", steps, maximum=MAX_STEPS // (environments or 1))
-        return _follow(policy, env, key, steps, environments)
+        follow, narrow = _following(steps, environments), (environments or 1) <= _NARROW
+        transitions = call_as_loop(follow, policy, env, key, one_kernel=narrow)
+        if isinstance(policy, RulePolicy):
+            _require_allowed(transitions.action, transitions)
+        return transitions
     if environments is not None:
         raise InputError("environments= goes with a policy, not with a list of actions.")
     actions = jax.numpy.asarray(policy) if is_traced(policy) else np.asarray(policy)
@@ -55,10 +65,7 @@ def rollout(
         raise InputError(f"steps is {steps}, but there are {len(actions)} actions.")
     require_member("Each action", actions[0], env.action_space)
     transitions = _replay(actions, env, key)
-    if not is_traced(transitions) and transitions.mask is not None:
-        taken = actions[:, None] == np.arange(transitions.mask.shape[1])
-        for step in np.flatnonzero(~(taken & np.asarray(transitions.mask)).any(axis=1)):
-            raise InputError(f"Action {actions[step]} is not allowed at step {step}.")
+    _require_allowed(actions, transitions)
     return transitions
 
 
@@ -76,15 +83,39 @@ def episode_returns(
     return _earn(policy, env, key, real("discount", discount, 0, 1), episodes)
 
 
+def _require_allowed(actions: Any, transitions: Transition) -> None:
+    if not is_traced(transitions) and transitions.mask is not None:
+        actions, masks = np.asarray(actions), np.asarray(transitions.mask)
+        taken = actions[..., None] == np.arange(masks.shape[-1])
+        for place in np.argwhere(~(taken & masks).any(axis=-1)):
+            raise InputError(f"Action {actions[tuple(place)]} is not allowed at step {place[0]}.")
+
+
 @functools.partial(jax.jit, static_argnums=4)
 def _earn(policy: Policy, env: Env, key: Array, discount: Real, episodes: int) -> Array:
     steps = Runner.start(env, seed_from(key), episodes).collect_episodes(policy)[1]
     return discounted_return(steps.reward, discount)
 
 
-@functools.partial(jax.jit, static_argnums=(3, 4))
-def _follow(policy: Policy, env: Env, key: Array, steps: int, environments: Any) -> Transition:
-    return Runner.start(env, seed_from(key), environments).collect(policy, steps)[-1]
+@functools.lru_cache(maxsize=64)
+def _following(steps: int, environments: int | None) -> Callable[..., Transition]:
+    # XLA 0.12 runs a loop as one kernel only if what it writes is small, so write in pieces.
+    narrow = (environments or 1) <= _NARROW
+    pieces = -(-steps * (environments or 1) // _PIECE) if narrow else 1
+    length = -(-steps // pieces)
+
+    def piece(policy: Policy, carry: tuple[Runner, Any], _: None) -> tuple[Any, Transition]:
+        runner, memory, transitions = carry[0].collect(policy, length, carry[1])
+        return (runner, memory), transitions
+
+    @jax.jit
+    def follow(policy: Policy, env: Env, key: Array) -> Transition:
+        runner = Runner.start(env, seed_from(key), environments)
+        first = runner, runner.blank_memory(policy)
+        parts = lax.scan(functools.partial(piece, policy), first, length=-(-steps // length))[1]
+        return jax.tree.map(lambda leaf: lax.collapse(leaf, 0, 2)[:steps], parts)
+
+    return follow
 
 
 @jax.jit

@@ -86,7 +86,7 @@ class Runner(eqx.Module):
     def step(self, action: Array, active: Array | None = None) -> tuple[Self, Transition]:
         """Take one action, and begin a new episode if it ends this one.
 
-        Of several environments, those that are not `active` stay as they are, and count for nothing.
+        Of several environments, those that are not `active` stay put, and count for nothing.
         """
         now, action = self.position, jnp.asarray(action).astype(self.env.action_space.dtype)
         episode, transition, paid = self._for_each(self._move)(self._clock, now.episode, action)
@@ -126,7 +126,7 @@ class Runner(eqx.Module):
             runner, memory, transition = carry[0]._follow(policy, carry[1])
             return (runner, memory), transition
 
-        first = self, self._blank_memory(policy) if memory is None else memory
+        first = self, self.blank_memory(policy) if memory is None else memory
         (runner, memory), transitions = lax.scan(advance, first, length=steps)
         return runner, memory, transitions
 
@@ -160,7 +160,7 @@ class Runner(eqx.Module):
             transition = jax.vmap(_select)(active, transition, padding)
             return (~transition.done, runner, memory, policy, padding), (transition, active)
 
-        first = active, self, self._blank_memory(policy, stacked), policy, padding
+        first = active, self, self.blank_memory(policy, stacked), policy, padding
         last, (transitions, real) = scan_while(
             lambda carry: carry[0].any(), advance, first, (padding, ~active), self.env.time_limit
         )
@@ -207,10 +207,11 @@ class Runner(eqx.Module):
         decide = self._for_each(decide, (0 if stacked else None, 0, 0, 0, 0))
         memory, action = decide(policy, self._clock, memory, self.observation, self.mask)
         runner, transition = self.step(action, active)
-        blank = self._blank_memory(policy, stacked)
+        blank = self.blank_memory(policy, stacked)
         return runner, self._for_each(_select)(transition.done, blank, memory), transition
 
-    def _blank_memory(self, policy: Policy, stacked: bool = False) -> Any:
+    def blank_memory(self, policy: Policy, stacked: bool = False) -> Any:
+        """Return the memory with which `policy` begins an episode, in each environment."""
         if not isinstance(policy, Policy):
             raise InputError(f"Expected a jaxrl.Policy, not {type(policy).__name__}.")
         blank = self._for_each(type(policy).initial_memory, 0 if stacked else None)

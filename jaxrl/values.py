@@ -12,11 +12,14 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxrl.core.constants import map_trained
 from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
+from jaxrl.core.keys import branches
 from jaxrl.core.precision import Sum
 from jaxrl.core.spaces import Discrete, FiniteSpace
-from jaxrl.core.vectors import UNROLL_LIMIT, lookup, pick
+from jaxrl.core.vectors import UNROLL_LIMIT, lookup, pick, stored
 from jaxrl.features.base import Features, SparseFeatures
 from jaxrl.features.heads import affine, first_weights
+
+_INSIDE: dict[str, Any] = {"unique_indices": True, "wrap_negative_indices": False}
 
 
 class ActionValues(eqx.Module):
@@ -99,7 +102,7 @@ class StateValues(eqx.Module):
 
 
 class LinearValues(ActionValues):
-    """Q(s, ·) = φ(s)ᵀ `weights` + `bias`. The bias is trained only along with features that learn."""
+    """Q(s, ·) = φ(s)ᵀ `weights` + `bias`. The bias learns only if the features do."""
 
     weights: Array  # float[features, actions]
     bias: Array | None
@@ -122,7 +125,7 @@ class LinearValues(ActionValues):
     def add(self, observation: Array, action: Array, amount: ArrayLike) -> Self:
         if isinstance(self.features, SparseFeatures):
             place = self.weights.at[self.features.active(observation), action]
-            weights = place.add(amount, wrap_negative_indices=False)
+            weights = place.add(stored(jnp.asarray(amount, self.weights.dtype)), **_INSIDE)
             return type(self)(weights, self.bias, self.features)
         gradient = jax.grad(LinearValues.at)(self, observation, action)
         moved = map_trained(lambda part, slope: part + amount * slope, self, gradient)
@@ -143,7 +146,7 @@ def _actions(env: Env) -> int:
 
 
 def _head(key: Array, env: Env, features: Features, outputs: tuple[int, ...]) -> tuple[Any, ...]:
-    features_key, weights_key = jax.random.split(key)
+    features_key, weights_key = branches(key, 2)
     features = features.build(features_key, env.observation_space)
     weights = first_weights(weights_key, features, env.observation_space, outputs)
     return weights, jnp.zeros(outputs) if features.trainable else None, features

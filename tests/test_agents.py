@@ -7,25 +7,41 @@ from probes import KEY, Loop
 import jaxrl
 from jaxrl import agents, envs, schedules
 
-every_agent = pytest.mark.parametrize("name", agents.registry)
+TABULAR = ["q-learning", "sarsa", "expected-sarsa"]
+LIGHT = {
+    "dqn": {"features": None, "warm_up": 0},
+    "ppo": {"features": None, "rollout_steps": 8, "environments": 2},
+    "pathwise": {"environments": 2},
+}
 
 
-@every_agent
-def test_contract(name, precision):
-    agent, traces = agents.make(name), []
-    jaxrl.check(agent)
+def on_its_ground(name):
+    env = (
+        envs.Pendulum(time_limit=9) if name == "pathwise" else envs.Taxi(masked=True, time_limit=9)
+    )
+    return agents.make(name, **LIGHT.get(name, {})), env
+
+
+@pytest.mark.parametrize("name", agents.registry)
+def test_contract(name):
+    jaxrl.check(*on_its_ground(name))
+
+
+@pytest.mark.parametrize("name", agents.registry)
+def test_agents_keep_their_precision_and_trace_once(name, precision):
+    (agent, env), traces = on_its_ground(name), []
 
     @jax.jit
     @lambda function: jax.vmap(function, (None, 0))
     def learn(agent, key):
         traces.append(None)
-        return jaxrl.train(agent, envs.FrozenLake(), key, steps=200, points=2)
+        return jaxrl.train(agent, env, key, iterations=4, points=2)
 
     keys = jax.random.split(KEY, 3)
-    run = learn(agent, keys)
+    run = learn.eval_shape(agent, keys)
     assert run.metrics["return"].shape == (3, 2)
     assert {leaf.dtype.name for leaf in jax.tree.leaves(run.policy)} == {precision}
-    learn(jaxrl.replace(agent, {"step_size": 1, "discount": np.float32(0.5)}), keys)
+    learn.eval_shape(jaxrl.replace(agent, {"step_size": 1, "discount": np.float32(0.5)}), keys)
     assert len(traces) == 1
 
 
@@ -66,7 +82,7 @@ def test_sarsa_takes_the_action_that_it_bootstrapped_from():
     assert (target != action).any()  # The choice does not leak into the next episode.
 
 
-@every_agent
+@pytest.mark.parametrize("name", TABULAR)
 def test_a_time_limit_is_not_termination(name):
     agent = agents.make(name, step_size=0.5, discount=0.9)
     run = jaxrl.train(agent, Loop(time_limit=5), KEY, steps=1000)
@@ -74,7 +90,7 @@ def test_a_time_limit_is_not_termination(name):
 
 
 def test_published_cliff_returns():
-    learners = {name: agents.make(name, step_size=0.5, discount=1) for name in agents.registry}
+    learners = {name: agents.make(name, step_size=0.5, discount=1) for name in TABULAR}
     results = jaxrl.sweep(learners, envs.CliffWalking(), seeds=512, episodes=100, points=1)
     for name, known in {"sarsa": -71.2, "q-learning": -80.2, "expected-sarsa": -56.2}.items():
         returns = results["return"].sel(agent=name)

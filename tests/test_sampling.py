@@ -24,17 +24,19 @@ def test_unrolled_keys_draw_what_jax_draws(precision):
     assert keys.random_word(plain) == jax.random.bits(plain, (), jnp.uint32)
 
 
-def test_streams_steps_and_siblings_are_uncorrelated():
+def test_streams_steps_and_branches_are_uncorrelated():
     seed = keys.seed_from(KEY)
 
     def draws(step):
         key = keys.key_at(seed, 0, step)
-        related = key, keys.sibling(key), keys.key_at(seed, 1, step), keys.key_at(seed, 0, step + 1)
+        twigs = [twig for branch in keys.branches(key, 2) for twig in keys.branches(branch, 2)]
+        related = key, keys.key_at(seed, 1, step), keys.key_at(seed, 0, step + 1)
+        related += (*keys.branches(key, 2), *twigs)
         return jnp.stack([sampling.uniform(key, float) for key in related])
 
     drawn = np.asarray(jax.vmap(draws)(jnp.arange(100_000)))
     assert stats.kstest(drawn[:, 0], "uniform").pvalue > 1e-3
-    assert abs(np.corrcoef(drawn.T) - np.eye(4)).max() < 4 / 100_000**0.5
+    assert abs(np.corrcoef(drawn.T) - np.eye(9)).max() < 4 / 100_000**0.5
 
 
 def searched(key, weights):

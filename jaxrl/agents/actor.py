@@ -7,9 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxrl.agents.gradient import GradientAgent
+from jaxrl.core.constants import Constant
 from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
-from jaxrl.core.keys import sibling
+from jaxrl.core.keys import branches
 from jaxrl.core.settings import Real, Schedule, field, replace
 from jaxrl.core.spaces import Box, FiniteSpace
 from jaxrl.features import Features, Neural, OneHot
@@ -72,7 +73,7 @@ class PolicyAgent(GradientAgent):
 
     def _usual_actor(self, env: Env) -> Policy:
         if not isinstance(actions := env.action_space, Box):
-            return BoltzmannPolicy(temperature=float(self.stochastic))
+            return BoltzmannPolicy(temperature=Constant(float(self.stochastic)))
         return (GaussianPolicy if self.stochastic else LinearPolicy)(squash=actions.is_bounded)
 
     def _require_trainable(self, actor: Policy, env: Env) -> None:
@@ -113,6 +114,7 @@ class CriticAgent(PolicyAgent):
         return Descent(self.critic_optimiser or self.optimiser, step_size, self.max_gradient_norm)
 
     def init(self, key: Array, env: Env) -> ActorState:
+        actor_key, critic_key = branches(key, 2)
         usual = OneHot() if isinstance(env.observation_space, FiniteSpace) else Neural(sizes=(32,))
-        critic = StateValues.init(sibling(key), env, self.critic_features or self.features or usual)
-        return super().init(key, env)._replace(critic=self.critic_descent.begin(critic))
+        critic = StateValues.init(critic_key, env, self.critic_features or self.features or usual)
+        return super().init(actor_key, env)._replace(critic=self.critic_descent.begin(critic))

@@ -7,7 +7,7 @@ from jax import Array
 
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
-from jaxrl.core.keys import sibling
+from jaxrl.core.keys import branches
 from jaxrl.core.settings import Configurable, count_field
 from jaxrl.core.signatures import require_member
 from jaxrl.policies.base import Policy
@@ -67,7 +67,7 @@ class Agent(Configurable):
         state, action = acted
         require_member(f"The action from {name}.act", action, runner.env.action_space)
         runner, transition = runner.step(action)
-        return self.update(sibling(key), state, transition), runner
+        return self.update(branches(key, 1)[0], state, transition), runner
 
 
 def environments_field(default: int) -> Any:

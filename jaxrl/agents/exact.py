@@ -21,7 +21,7 @@ from jaxrl.runner import Runner
 
 
 class ExactGradient(PolicyAgent):
-    """Ascends `jax.grad(expected_return)`. It takes no steps, so a schedule counts its iterations."""
+    """Ascends `jax.grad(expected_return)`. A schedule counts its iterations, not steps."""
 
     step_size: Real | Schedule = field(0.1, minimum=0, scheduled=True)
 

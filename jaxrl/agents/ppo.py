@@ -1,5 +1,6 @@
 """Proximal policy optimisation."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,10 +13,13 @@ from jaxrl.agents.base import environments_field
 from jaxrl.core.env import Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.settings import Real, Schedule, count_field, field
+from jaxrl.core.vectors import lookup
 from jaxrl.features import Features, Neural
 from jaxrl.features.base import features_field
+from jaxrl.policies.base import Policy
 from jaxrl.returns import generalised_advantages, standardised
 from jaxrl.runner import Runner
+from jaxrl.values import StateValues
 
 
 class _Samples(NamedTuple):
@@ -30,7 +34,7 @@ class _Samples(NamedTuple):
 
 
 class PPO(CriticAgent):
-    """Takes several passes of clipped policy-gradient steps over each batch (Schulman et al., 2017).
+    """Makes several passes of clipped updates over each batch (Schulman et al., 2017).
 
     The policy and the values have separate parameters, and advantages are standardised in each
     minibatch.
@@ -68,19 +72,38 @@ class PPO(CriticAgent):
     def steps_per_iteration(self) -> int:
         return self.environments * self.rollout_steps
 
-    def iterate(self, key: Array, state: ActorState, runner: Runner) -> tuple[ActorState, Runner]:
+    def iterate(self, key: Array, state: Any, runner: Runner) -> tuple[ActorState, Runner]:
         moment = runner.position.steps
         runner, _, steps = runner.collect(state.actor.parameters, self.rollout_steps)
         samples = self._samples(state, steps)
 
-        def update(state: ActorState, rows: Array) -> tuple[ActorState, None]:
-            return self._update(state, jax.tree.map(lambda leaf: leaf[rows], samples), moment), None
+        def update(state: Any, rows: Array) -> tuple[ActorState, None]:
+            batch = jax.tree.map(lambda leaf: lookup(leaf, rows), samples)
+            actor = self.descent.descend(state.actor, partial(self._actor_loss, batch), moment)
+            critic = self.critic_descent.descend(state.critic, partial(_critic_loss, batch), moment)
+            return ActorState(actor, critic), None
 
-        keys = jax.random.split(key, self.epochs)
-        orders = jax.vmap(lambda key: jax.random.permutation(key, self.steps_per_iteration))(keys)
-        return lax.scan(update, state, orders.reshape(self.epochs * self.minibatches, -1))[
-            0
-        ], runner
+        return lax.scan(update, state, self._deal(key))[0], runner
+
+    def _actor_loss(self, batch: _Samples, policy: Policy) -> Array:
+        def loss(step: _Samples) -> Array:
+            choice = policy(step.observation, step.mask)
+            terms = choice.log_prob(step.action) - step.log_prob, step.advantage, self.clip
+            bonus = self.entropy_weight * choice.entropy()
+            return losses.clipped_loss(*terms, through_advantage=True) - bonus
+
+        return jax.vmap(loss)(batch._replace(advantage=standardised(batch.advantage))).mean()
+
+    def _deal(self, key: Array) -> Array:
+        """Return the rows of every minibatch: int[epochs × minibatches, size].
+
+        Each run of `minibatches` rows is dealt out from a random start. So every epoch uses every
+        row once, without the sort of a full shuffle, which would take an eighth of PPO's time.
+        """
+        hands, size = self.minibatches, self.steps_per_iteration // self.minibatches
+        starts = jax.random.bits(key, (self.epochs, 1, size), jnp.uint32) >> 1
+        hand, card = (lax.broadcasted_iota(jnp.uint32, (1, hands, size), axis) for axis in (1, 2))
+        return (card * hands + (starts + hand) % hands).astype(jnp.int32).reshape(-1, size)
 
     def _samples(self, state: Any, steps: Transition) -> _Samples:
         values, next_values = (
@@ -93,22 +116,6 @@ class PPO(CriticAgent):
         samples = _Samples(*steps[:3], log_probs, advantages, advantages + values)
         return jax.tree.map(lambda leaf: lax.collapse(leaf, 0, 2), samples)
 
-    def _update(self, state: Any, batch: _Samples, moment: Array) -> ActorState:
-        batch = batch._replace(advantage=standardised(batch.advantage))
 
-        def step_loss(policy: Any, step: _Samples) -> Array:
-            choice = policy(step.observation, step.mask)
-            terms = choice.log_prob(step.action) - step.log_prob, step.advantage, self.clip
-            bonus = self.entropy_weight * choice.entropy()
-            return losses.clipped_loss(*terms, through_advantage=True) - bonus
-
-        def actor_loss(policy: Any) -> Array:
-            return jax.vmap(step_loss, (None, 0))(policy, batch).mean()
-
-        def critic_loss(values: Any) -> Array:
-            return 0.5 * jnp.mean((jax.vmap(values)(batch.observation) - batch.target) ** 2)
-
-        return ActorState(
-            self.descent.descend(state.actor, actor_loss, moment),
-            self.critic_descent.descend(state.critic, critic_loss, moment),
-        )
+def _critic_loss(batch: _Samples, values: StateValues) -> Array:
+    return 0.5 * jnp.mean((jax.vmap(values)(batch.observation) - batch.target) ** 2)

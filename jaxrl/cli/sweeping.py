@@ -29,7 +29,7 @@ def sweep(
             "--grid",
             "-g",
             help="Values to try, as step_size=0.1,0.5 or env.slip=0,0.2. Repeat it for more axes. "
-            "By default, three step sizes and three epsilons for a table, and else the seeds alone.",
+            "By default, three step sizes and three epsilons for a table, else just seeds.",
         ),
     ] = None,
     changes: Annotated[

@@ -12,14 +12,14 @@ from jax.typing import ArrayLike
 from jaxrl.core.vectors import UNROLL_LIMIT, entries
 
 _THREEFRY = "threefry2x32"
-_GOLDEN_RATIO = 0x9E3779B9
+_GOLDEN_RATIO, _MIXER, _OFFSET = 0x9E3779B9, 0x85EBCA6B, 0xC2B2AE35
 
 Seed = tuple[Array, Array]
 
 
 def seed_from(key: Array) -> Seed:
     """Draw the two words from which all of a run's keys follow."""
-    words = jax.random.bits(key, (2,), jnp.uint32)
+    words = jax.random.bits(unrolled(key), (2,), jnp.uint32)
     return words[0], words[1]
 
 
@@ -34,10 +34,17 @@ def key_at(seed: Seed, stream: int, counter: ArrayLike = 0) -> Array:
     return jax.random.wrap_key_data(jnp.stack([high, low]), impl=_THREEFRY)
 
 
-def sibling(key: Array) -> Array:
-    """Return a key that is independent of `key` and of its splits, at the cost of no hash."""
+def branches(key: Array, count: int) -> list[Array]:
+    """Return keys that are independent of `key`, its splits and each other, at the cost of no hash.
+
+    The step from a key to a branch does not commute, so branches of branches differ too.
+    """
     first, *others = entries(jax.random.key_data(key))
-    return jax.random.wrap_key_data(jnp.stack([~first, *others]), impl=jax.random.key_impl(key))
+    words = (
+        first * np.uint32(_MIXER) + np.uint32(n * _OFFSET % 2**32) for n in range(1, count + 1)
+    )
+    impl = jax.random.key_impl(key)
+    return [jax.random.wrap_key_data(jnp.stack([word, *others]), impl=impl) for word in words]
 
 
 def unrolled(key: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxrl.core.finite import Outcomes
-from jaxrl.core.keys import sibling
+from jaxrl.core.keys import branches
 from jaxrl.core.listing import Listing, sums_by
 from jaxrl.core.precision import is_traced, library_for
 from jaxrl.core.sampling import choose, uniform
@@ -152,7 +152,7 @@ class OutcomeTable(eqx.Module):
         low, stop = self._span(self.overflow, state, action)
         high, mass = stop - 1, jnp.where(stop > low, cumulative[stop - 1], 0)
         slot = choose(key, jnp.append(weights, mass))
-        target = mass * uniform(sibling(key), mass.dtype)
+        target = mass * uniform(branches(key, 1)[0], mass.dtype)
         for _ in range(self.longest_overflow.bit_length()):
             middle = (low + high) // 2
             beyond = (cumulative[middle] <= target) & (low < high)

@@ -1,4 +1,4 @@
-"""Sines and cosines that XLA:CPU can vectorise. Its own call the C library, one number at a time."""
+"""Sines and cosines that XLA:CPU can vectorise. Its own take one number at a time."""
 
 import math
 
@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
+
+from jaxrl.core.vectors import stored
 
 # π/2 in three parts, the first two so short that their multiples are exact (Cody and Waite, 1980).
 _QUARTER_TURN = 1.5703125, 2029 * 2.0**-22, math.pi / 2 - 1.5703125 - 2029 * 2.0**-22
@@ -45,11 +47,12 @@ def _by_series(angle: Array) -> tuple[Array, Array]:
     quadrant = quarters.astype(jnp.int32)
     swapped = quadrant & 1 == 1
     sin, cos = jnp.where(swapped, even, odd), jnp.where(swapped, -odd, even)
-    return jnp.where(quadrant & 2 == 2, -sin, sin), jnp.where(quadrant & 2 == 2, -cos, cos)
+    turned = quadrant & 2 == 2
+    return stored(jnp.where(turned, -sin, sin)), stored(jnp.where(turned, -cos, cos))
 
 
 @_by_series.defjvp
-def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[tuple[Array, Array], ...]:
+def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[tuple, tuple]:
     sin, cos = _by_series(*primals)
     return (sin, cos), (cos * tangents[0], -sin * tangents[0])
 

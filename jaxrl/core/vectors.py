@@ -48,13 +48,15 @@ def each(function: Callable[..., Array], *vectors: Array) -> Array:
     return jnp.stack(list(map(function, *map(entries, vectors))))
 
 
-def stored(index: Array) -> Array:
-    """Return small whole numbers unchanged, but worked out once.
+def stored(value: Array) -> Array:
+    """Return floats or small whole numbers unchanged, but worked out once.
 
     XLA would recompute a cheap expression, and all that leads to it, inside each of its users.
-    It never recomputes a square root.
+    It never recomputes a division or a square root.
     """
-    return jnp.sqrt(index.astype(jnp.float32) ** 2 + 0.5).astype(index.dtype)
+    if value.dtype.kind == "f":
+        return value / lax.stop_gradient(jnp.where(jnp.isnan(value), value, 1))
+    return jnp.sqrt(value.astype(jnp.float32) ** 2 + 0.5).astype(value.dtype)
 
 
 def clip(value: Array, low: ArrayLike, high: ArrayLike) -> Array:

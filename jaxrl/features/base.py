@@ -10,7 +10,7 @@ from jax import Array
 from jaxrl.core.errors import InputError
 from jaxrl.core.settings import Configurable, field
 from jaxrl.core.spaces import Space
-from jaxrl.core.vectors import UNROLL_LIMIT, entries, lookup
+from jaxrl.core.vectors import UNROLL_LIMIT, entries, lookup, stored
 
 MAX_FEATURES = 2**27
 
@@ -51,7 +51,7 @@ class Features(Configurable):
         vector, weights = jnp.asarray(self(observation)), jnp.asarray(weights)
         self.require_rows(len(vector), weights)
         if max(len(vector), weights[0].size) > UNROLL_LIMIT:
-            return jnp.tensordot(vector, weights, 1)
+            return jnp.tensordot(weights, vector, (0, 0))
         sums = [
             sum(x * weight for x, weight in zip(entries(vector), entries(column), strict=True))
             for column in entries(weights.reshape(len(vector), -1).T)
@@ -62,8 +62,8 @@ class Features(Configurable):
         """Refuse weights that were made for another number of features."""
         if weights.shape[:1] != (size,):
             raise InputError(
-                f"{type(self).__name__} gives {size:,} features, so the weights need {size:,} rows, "
-                f"but their shape is {weights.shape}."
+                f"{type(self).__name__} gives {size:,} features, so the weights need {size:,} "
+                f"rows, but their shape is {weights.shape}."
             )
 
 
@@ -87,7 +87,7 @@ class SparseFeatures(Features):
 
     def combine(self, weights: Any, observation: Array) -> Array:
         self.require_rows(self.count, jnp.asarray(weights))
-        return lookup(weights, self.active(observation)).sum(axis=0)
+        return stored(lookup(weights, self.active(observation)).sum(axis=0))
 
 
 class Function(Features):

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxrl.core.errors import InputError, suggest, whole_number
+from jaxrl.core.keys import branches
 from jaxrl.core.settings import field, replace
 from jaxrl.core.spaces import Space
 from jaxrl.features.base import Features, features_field, unbuilt
@@ -101,11 +102,11 @@ class Neural(Features):
         activation, (first, *others) = getattr(jax.nn, self.activation), self.layers
         hidden = activation(self.inputs.combine(first.weights, observation) + first.bias)
         for layer in others:
-            hidden = activation(hidden @ layer.weights + layer.bias)
+            hidden = activation(jnp.tensordot(layer.weights, hidden, (0, 0)) + layer.bias)
         return hidden
 
     def build(self, key: Array, space: Space) -> Features:
-        key, inputs_key = jax.random.split(key)
+        key, inputs_key = branches(key, 2)
         inputs = (self.inputs or usual_features(space)).build(inputs_key, space)
         built: dict[str, Any] = {"inputs": inputs}
         if self.module is None and self.make is not None:

@@ -61,7 +61,7 @@ class OneHot(SparseFeatures):
         return _row(self.space, observation)[None]
 
     def build(self, key: Array, space: Space) -> Features:
-        return OneHot(_numbered(self, self.space, self.space and self.space.n, space))
+        return OneHot(_numbered(self, self.space, getattr(self.space, "n", None), space))
 
 
 def _groups(given: Any) -> int | tuple[int, ...]:
@@ -96,8 +96,8 @@ class Aggregation(SparseFeatures):
 
     def build(self, key: Array, space: Space) -> Features:
         if isinstance(self.groups, int) and not isinstance(self.space or space, FiniteSpace):
-            return TileCoding(1, self.groups).build(key, space)
-        size = self.space and self.space.n if isinstance(self.groups, int) else len(self.groups)
+            return TileCoding(tilings=1, tiles=self.groups).build(key, space)
+        size = getattr(self.space, "n", None) if isinstance(self.groups, int) else len(self.groups)
         return replace(self, {"space": _numbered(self, self.space, size, space)})
 
 
@@ -132,7 +132,7 @@ def _row(space: FiniteSpace | None, observation: Array) -> Array:
 
 
 def _numbered(features: Features, own: Any, size: int | None, space: Space) -> FiniteSpace:
-    """Return the space that numbers the observations. One from `tabulate` also serves its source."""
+    """Return the space that numbers the observations. A model's also serves its source."""
     name = type(features).__name__
     if not isinstance(space, FiniteSpace):
         if own is not None and (own.shape, own.dtype) == (space.shape, space.dtype):

@@ -4,7 +4,6 @@ import abc
 import math
 from typing import Any, Literal, Self
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -12,6 +11,7 @@ from jax import Array
 from jaxrl.core.constants import Constant, constant_field
 from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError, suggest
+from jaxrl.core.keys import branches
 from jaxrl.core.precision import is_traced
 from jaxrl.core.settings import field, flag_field, replace
 from jaxrl.core.spaces import Box, Discrete, Space
@@ -33,7 +33,7 @@ class FeaturePolicy(Policy):
     that an agent is to build for each run.
 
     Attributes:
-        weights: float[features, ...], with the shape of an action, or an entry for each, at the end.
+        weights: float[features, ...], ending in an action's shape, or an entry for each action.
         bias: Or None for none. `init` leaves it out for sparse features, which span a constant.
         features: φ. By default, `OneHot` of finitely many observations, and otherwise `Identity`.
     """
@@ -44,7 +44,7 @@ class FeaturePolicy(Policy):
 
     def build(self, key: Array, env: Env) -> Self:
         shown, outputs = env.observation_space, self._output_shape(env)
-        features_key, weights_key = jax.random.split(key)
+        features_key, weights_key = branches(key, 2)
         features = (self.features or usual_features(shown)).build(features_key, shown)
         if self.weights is not None:
             if (wanted := (features.size(shown), *outputs)) != self.weights.shape:
@@ -67,7 +67,7 @@ class FeaturePolicy(Policy):
             name = type(self).__name__
             raise InputError(f"This {name} has no weights yet. Use {name}.init(key, env).")
         numbered = jnp.ndim(observation) == 0 and jnp.asarray(observation).dtype.kind in "iu"
-        return self.features or (OneHot(len(self.weights)) if numbered else Identity())
+        return self.features or (OneHot(Discrete(len(self.weights))) if numbered else Identity())
 
     @abc.abstractmethod
     def _output_shape(self, env: Env) -> tuple[int, ...]:

@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxrl.core.kernels import on_cpu
 from jaxrl.training.blocks import Signature, program
 from jaxrl.training.job import Job
-from jaxrl.training.kernels import on_cpu
 from jaxrl.training.plan import Plan
 
 

@@ -1,5 +1,6 @@
 """A block of runs, compiled for the device and driven from the host in slices."""
 
+import concurrent.futures
 import dataclasses
 import functools
 import math
@@ -13,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxrl.core import kernels
 from jaxrl.core.errors import InputError
-from jaxrl.training import kernels
 from jaxrl.training.drivers import Progress, advance, is_running, open_records, record, run_slice
 from jaxrl.training.job import Checkpoint, Job
 from jaxrl.training.plan import Plan, Unit
@@ -44,7 +45,7 @@ class Signature:
             tuple(varies or [False] * len(leaves)),
             len(plan.windows),
             plan.counted,
-            (jax.enable_x64.value, jax.default_device.value, jax.default_matmul_precision.value),
+            kernels.configuration(),
         )
 
 
@@ -156,8 +157,11 @@ class Program:
         limits = count.update(shape=(signature.points,)), count, count
         begin = jax.vmap(self._begin, (axes,), layout, axis_size=size) if size else self._begin
         opening = jax.jit(begin).lower(leaves)
-        going = jax.jit(one_slice).lower(leaves, opening.out_info, limits)
-        return opening.compile(), going.compile(kernels.compiler_options(self.steps_fuse))
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:  # XLA works while Python traces.
+            opened = pool.submit(opening.compile)
+            going = jax.jit(one_slice).lower(leaves, opening.out_info, limits)
+            gone = going.compile(kernels.compiler_options(self.steps_fuse))
+        return opened.result(), gone
 
 
 def _one_by_one(

@@ -48,16 +48,8 @@ class Job(eqx.Module):
 
     def begin(self, key: Array, resume: Checkpoint | None = None) -> Checkpoint:
         """Start a run, or take one up with the draws of `key`."""
-        seed = seed_from(key)
-        if resume is None:
-            runner = Runner.start(self.env, seed, self.agent.environments)
-            zero = jnp.zeros((), jnp.int32)
-            state = strongly_typed(self.agent.init(unrolled(key_at(seed, AGENT_INIT)), runner.env))
-            learning = Learning(state, runner.position._replace(regret=Sum.zero()), zero)
-            resume = Checkpoint(
-                seed, seed, learning, (zero,) * 3, _flaws(state), jnp.asarray(False)
-            )
-        names, position = dict(self.metrics), resume.learning.position
+        run = resume._replace(seed=seed_from(key)) if resume else _start(self.agent, self.env, key)
+        names, position = dict(self.metrics), run.learning.position
         if "regret" in names and position.regret is None:
             raise InputError(
                 '"regret" counts from the first step, but the earlier run left it out.'
@@ -66,7 +58,7 @@ class Job(eqx.Module):
             rewards=Sum.zero() if "reward" in names else None,
             regret=position.regret if "regret" in names else None,
         )
-        return resume._replace(seed=seed, learning=resume.learning._replace(position=position))
+        return run._replace(learning=run.learning._replace(position=position))
 
     def runner(self, run: Checkpoint) -> Runner:
         """Rebuild a run's runner. The environment stays out of checkpoints, which are batched."""
@@ -76,11 +68,7 @@ class Job(eqx.Module):
     def iterate(self, runner: Runner, learning: Learning) -> Learning:
         """Let the agent iterate once."""
         runner = Runner(runner.env, runner.seed, learning.position, runner.model, runner.gaps)
-        key = unrolled(key_at(runner.seed, AGENT, learning.iterations))
-        state, runner = self.agent.iterate(key, learning.state, runner)
-        name = type(self.agent).__name__
-        require_alike(f"The state of {name} after an update", state, "init", learning.state)
-        return Learning(state, runner.position, learning.iterations + 1)
+        return _iterate(self.agent, runner, learning.state, learning.iterations)
 
     def measure(self, run: Checkpoint) -> tuple[Checkpoint, dict[str, Array]]:
         """Record a point and open the next window. From divergence on, every metric is NaN."""
@@ -110,6 +98,23 @@ class Job(eqx.Module):
         truth: Any = self.truth
         earned = evaluate_in(truth.regime, truth.model, self.agent.policy(state), truth.discount)
         return jnp.where(earned.converged, truth.optimum - earned.start_value, jnp.nan)
+
+
+@jax.jit  # For its cache: the checks and the compiled loops all trace this.
+def _iterate(agent: Agent, runner: Runner, state: Any, iterations: Array) -> Learning:
+    key = unrolled(key_at(runner.seed, AGENT, iterations))
+    after, runner = agent.iterate(key, state, runner)
+    require_alike(f"The state of {type(agent).__name__} after an update", after, "init", state)
+    return Learning(after, runner.position, iterations + 1)
+
+
+@jax.jit  # Likewise.
+def _start(agent: Agent, env: Env, key: Array) -> Checkpoint:
+    seed, zero = seed_from(key), jnp.zeros((), jnp.int32)
+    runner = Runner.start(env, seed, agent.environments)
+    state = strongly_typed(agent.init(unrolled(key_at(seed, AGENT_INIT)), runner.env))
+    learning = Learning(state, runner.position._replace(regret=Sum.zero()), zero)
+    return Checkpoint(seed, seed, learning, (zero,) * 3, _flaws(state), jnp.asarray(False))
 
 
 def require_agent(agent: Any, env: Any, metrics: Metrics = (), model: Any = None) -> Any:

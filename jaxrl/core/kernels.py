@@ -3,14 +3,19 @@
 By default each operation is a task of its own, which costs more than a tabular update does.
 """
 
+import functools
+import math
 import re
 from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.extend
 import jax.numpy as jnp
 from jax import Array
 from jax.experimental.xla_metadata import set_xla_metadata
+
+from jaxrl.core.precision import is_traced, under_jit
 
 _VERSION = jax.__version_info__[:2]
 # These run only as tasks of their own. So does a scatter on JAX 0.11, which cannot expand one.
@@ -29,11 +34,22 @@ def fits_one_kernel(function: Callable[..., Any], *arguments: Any) -> bool:
     """Tell whether `as_one_kernel` can be applied to a loop around `function`."""
     if not on_cpu():
         return False
-    lowered: Any = jax.jit(function).lower(*arguments)
-    text = lowered.as_text()
-    if "dot_general" in text and lowered.cost_analysis().get("flops", 0) > _MATRIX_FLOPS:
+    traced = jax.jit(function).trace(*arguments)
+    if _matrix_flops(traced.jaxpr.jaxpr) > _MATRIX_FLOPS:
         return False
+    text = traced.lower().as_text()
     return re.search(rf"(stablehlo|chlo)\.({_NEEDS_A_TASK})\b", text) is None
+
+
+def _matrix_flops(jaxpr: Any) -> int:
+    """Count the arithmetic of the matrix products, taking each loop once."""
+    flops = sum(map(_matrix_flops, jax.extend.core.subjaxprs(jaxpr)))
+    for equation in jaxpr.eqns:
+        if equation.primitive is jax.lax.dot_general_p:
+            (summed, _), _ = equation.params["dimension_numbers"]
+            length = math.prod(equation.invars[0].aval.shape[axis] for axis in summed)
+            flops += 2 * length * equation.outvars[0].aval.size
+    return flops
 
 
 def as_one_kernel(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Array]:
@@ -58,8 +74,32 @@ def as_one_kernel(function: Callable[..., Any], *arguments: Any) -> tuple[Any, A
     return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
 
 
+def call_as_loop(function: Callable[..., Any], *arguments: Any, one_kernel: bool) -> Any:
+    """Call a hashable function with a loop in it, compiled as well as the caller's trace allows."""
+    if is_traced(arguments) or under_jit() or jax.config.values["jax_disable_jit"]:
+        return function(*arguments)
+    leaves, structure = jax.tree.flatten(arguments)
+    shapes = tuple(jax.ShapeDtypeStruct(t.shape, t.dtype) for t in map(jax.typeof, leaves))
+    return _compiled(function, structure, shapes, one_kernel, configuration())(*leaves)[0]
+
+
+def configuration() -> tuple[Any, ...]:
+    """Return the settings of JAX that a compiled function depends on."""
+    return jax.enable_x64.value, jax.default_device.value, jax.default_matmul_precision.value
+
+
+@functools.lru_cache(maxsize=64)
+def _compiled(function: Any, structure: Any, shapes: Any, one_kernel: bool, _: Any) -> Any:
+    def flat(*leaves: Any) -> Any:
+        return function(*structure.unflatten(leaves))
+
+    fused = one_kernel and fits_one_kernel(flat, *shapes)
+    whole = functools.partial(as_one_kernel, flat) if fused else lambda *all: (flat(*all), None)
+    return jax.jit(whole).lower(*shapes).compile(compiler_options(fused))
+
+
 def compiler_options(one_kernel: bool) -> dict[str, Any]:
-    """Return the options for the outermost `jit` of a learning loop."""
+    """Return the options for the outermost `jit` of a loop."""
     if not on_cpu():
         return {}
     options: dict[str, Any] = {
