@@ -4,6 +4,8 @@ import pytest
 from hypothesis import settings
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
+# Most of the suite's time goes to compiling programs that run once.
+jax.config.update("jax_disable_most_optimizations", True)
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

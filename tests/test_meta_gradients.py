@@ -24,7 +24,9 @@ def after_reinforce(step_size, prize):
 
 
 def after_ppo(step_size, cost):
-    agent = agents.PPO(step_size / 10, features=None, environments=2, rollout_steps=4, epochs=1, minibatches=1)
+    agent = agents.PPO(
+        step_size / 10, features=None, environments=2, rollout_steps=4, epochs=1, minibatches=1
+    )
     env = envs.Regulator(action_cost=cost[None, None], time_limit=3)
     return jaxrl.train(agent, env, KEY, iterations=2, points=1).policy.weights.sum()
 

@@ -45,7 +45,9 @@ def test_a_gaussian_against_scipy(options, std, leaves):
 def test_samples_are_reparameterised():
     policy = jaxrl.GaussianPolicy([1.0], 0.0, std=2)
     action, slope = jax.value_and_grad(lambda policy: policy(jnp.array([3.0])).sample(KEY))(policy)
-    assert (slope.weights[0], slope.bias, slope.std_bias) == pytest.approx((3, 1, float(action) - 3))
+    assert (slope.weights[0], slope.bias, slope.std_bias) == pytest.approx(
+        (3, 1, float(action) - 3)
+    )
 
 
 def test_a_squashed_gaussian_has_the_right_density():

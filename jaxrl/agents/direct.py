@@ -67,7 +67,7 @@ class EvolutionStrategy(PolicyAgent):
 
     step_size: Real | Schedule = field(0.1, minimum=0, scheduled=True)
     environments: int = environments_field(32)
-    noise: Real = positive_field(0.3, kw_only=True)
+    noise: Real = positive_field(1.0, kw_only=True)
 
     steps_per_iteration = None
     stochastic: ClassVar[bool] = False

@@ -50,15 +50,15 @@ class DQN(GradientAgent):
     """
 
     step_size: Real | Schedule = field(1e-3, minimum=0, scheduled=True)
-    max_gradient_norm: Real = field(10.0, minimum=1e-12, optional=True, kw_only=True)
+    max_gradient_norm: Real = field(1.0, minimum=1e-12, optional=True, kw_only=True)
     exploration: Exploration = exploration_field(EpsilonGreedy(Linear(1, 0.05, 20_000)))
-    features: Features | None = features_field(Neural(activation="relu"), kw_only=True)
-    environments: int = environments_field(8)
-    capacity: int = count_field(100_000, kw_only=True)
-    batch_size: int = count_field(64, maximum=2**24, kw_only=True)
+    features: Features | None = features_field(Neural(), kw_only=True)
+    environments: int = environments_field(16)
+    capacity: int = count_field(10_000, kw_only=True)
+    batch_size: int = count_field(128, maximum=2**24, kw_only=True)
     warm_up: Real = field(1000.0, minimum=0, kw_only=True)
     target_period: int = count_field(1, kw_only=True)
-    target_rate: Real = field(0.02, minimum=0, maximum=1, kw_only=True)
+    target_rate: Real = field(0.05, minimum=0, maximum=1, kw_only=True)
     double: bool = flag_field(True, kw_only=True)
 
     @property

@@ -49,7 +49,7 @@ class PPO(CriticAgent):
         entropy_weight: The bonus for each nat of the policy's entropy.
     """
 
-    step_size: Real | Schedule = field(1e-3, minimum=0, scheduled=True)
+    step_size: Real | Schedule = field(3e-3, minimum=0, scheduled=True)
     max_gradient_norm: Real = field(0.5, minimum=1e-12, optional=True, kw_only=True)
     features: Features | None = features_field(Neural(), kw_only=True)
     environments: int = environments_field(16)
