@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench experiments
+.PHONY: demo test lint bench bench-peers experiments
 
 demo: $(VENV)/.has-base
 	$(BIN)/python experiments/demo.py
@@ -19,9 +19,18 @@ lint: $(VENV)/.has-lint
 bench: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/learning.py
 	$(BIN)/python benchmarks/planning.py
+	$(BIN)/python benchmarks/tiles.py
+	$(MAKE) bench-peers VENV=$(VENV)-peers
 
-experiments: $(VENV)/.has-base
-	$(BIN)/python experiments/pocket_cube.py
+# gymnax and rejax hold JAX back, so they get an environment of their own.
+bench-peers: $(VENV)/.has-peers
+	$(BIN)/python benchmarks/rollouts.py
+	$(BIN)/python benchmarks/ppo.py
+
+experiments: $(VENV)/.has-gymnasium
+	for name in control gradient_estimators step_size_by_gradient pocket_cube; do \
+		$(BIN)/python experiments/$$name.py || exit; \
+	done
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

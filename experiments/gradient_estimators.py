@@ -122,7 +122,10 @@ for (left, right), place, problem in zip(
     left.invert_yaxis()
     left.set(title=f"Bias on the {place}", xlabel="distance of the mean from the exact gradient")
     right.set(
-        title=f"Variance on the {place}", xlabel="total variance of one episode", xscale="log", xlim=(1, 5000)
+        title=f"Variance on the {place}",
+        xlabel="total variance of one episode",
+        xscale="log",
+        xlim=(1, 5000),
     )
 by_decay = np.array([biases[f"critic, λ={decay}"] for decay in DECAYS])
 expect("The critic's bias falls as λ rises", (np.diff(by_decay) < 0).all(), str(by_decay.round(3)))

@@ -1,3 +1,5 @@
+import gc
+
 import jax
 import matplotlib
 import pytest
@@ -6,6 +8,7 @@ from hypothesis import settings
 jax.config.update("jax_numpy_rank_promotion", "raise")
 # Most of the suite's time goes to compiling programs that run once.
 jax.config.update("jax_disable_most_optimizations", True)
+gc.set_threshold(200_000)  # And much of the rest to searching traces for cycles.
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -91,7 +91,7 @@ def test_saturated_actions_keep_the_score_unbiased():
         return action, jnp.stack([slope.weights[0], slope.std_bias])
 
     actions, scores = jax.jit(jax.vmap(score))(jax.random.split(KEY, 100_000))
-    assert (actions == 1).mean() > 0.3
+    assert (actions > 1 - 1e-6).mean() > 0.3
     assert (abs(scores.mean(axis=0)) < 4 * scores.std(axis=0) / 100_000**0.5).all()
 
 

@@ -42,7 +42,7 @@ def test_whole_episodes_are_the_same_with_and_without_a_gradient():
     assert len(set(lengths.tolist())) > 1
     assert (after.position.steps, after.position.episodes) == (lengths.sum(), 5)
     np.testing.assert_array_equal(steps.done.argmax(axis=0) + 1, lengths)
-    assert after.position.returns.value == pytest.approx(steps.reward.sum(), abs=1e-3)
+    assert after.position.returns.value == pytest.approx(float(steps.reward.sum()), abs=1e-3)
     rewards = jax.jvp(lambda p: runner.collect_episodes(p)[1].reward, (policy,), (policy,))[0]
     np.testing.assert_allclose(rewards, steps.reward, atol=1e-4)
 

@@ -83,13 +83,13 @@ class NaturalPolicyGradient(Reinforce):
         solver_iterations: Of conjugate gradients.
     """
 
-    step_size: Real | Schedule = field(0.2, minimum=0, scheduled=True)
+    step_size: Real | Schedule = field(0.1, minimum=0, scheduled=True)
     optimiser: Callable[..., Any] = optimiser_field(optax.sgd)
     critic_step_size: Real | Schedule = field(
         0.05, minimum=0, scheduled=True, optional=True, kw_only=True
     )
     critic_optimiser: Any = optimiser_field(optax.adam)
-    damping: Real = field(1e-3, minimum=0, kw_only=True)
+    damping: Real = field(0.01, minimum=0, kw_only=True)
     solver_iterations: int = count_field(10, kw_only=True)
 
     def _improve(
