@@ -125,7 +125,10 @@ class Grid(FiniteEnv):
 
 def direction_name(move: tuple[int, int]) -> str:
     """Return "up", "down-left" and so on."""
-    return "-".join(filter(None, (("", "down", "up")[move[0]], ("", "right", "left")[move[1]])))
+    return (
+        "-".join(filter(None, (("", "down", "up")[move[0]], ("", "right", "left")[move[1]])))
+        or "stay"
+    )
 
 
 def slipping(slip: Real) -> tuple[np.ndarray, Array]:

@@ -4,6 +4,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import matplotlib.pyplot as plt
+import numpy as np
+
 FOLDER = Path("results")
 _failures: list[str] = []
 
@@ -13,6 +16,23 @@ def expect(what: str, holds: Any, found: str) -> None:
     print(f"{'ok  ' if holds else 'FAIL'} {what}: {found}", flush=True)
     if not holds:
         _failures.append(what)
+
+
+def expect_mean(what: str, samples: Any, known: float, known_error: float) -> None:
+    """Expect the mean of independent runs within four combined standard errors of a known value."""
+    samples = np.asarray(samples, float)
+    mean, error = samples.mean(), samples.std(ddof=1) / samples.size**0.5
+    distance = abs(mean - known) / np.hypot(error, known_error)
+    found = f"{mean:.4g} ± {error:.2g}, known {known:.4g}, {distance:.1f} standard errors apart"
+    expect(what, distance <= 4, found)
+
+
+def panels(title: str, count: int = 1) -> tuple[Any, Any]:
+    """Return a figure, and a row of axes."""
+    size = (7, 4) if count == 1 else (11, 4)
+    figure, axes = plt.subplots(1, count, figsize=size, layout="constrained", squeeze=False)
+    figure.suptitle(title)
+    return figure, axes[0]
 
 
 def finish(figure: Any) -> None:

@@ -47,6 +47,7 @@ from .policies.parametric import BoltzmannPolicy as BoltzmannPolicy
 from .policies.parametric import GaussianPolicy as GaussianPolicy
 from .policies.parametric import LinearPolicy as LinearPolicy
 from .policies.rule import RulePolicy as RulePolicy
+from .policies.tabular import RandomPolicy as RandomPolicy
 from .policies.tabular import TabularPolicy as TabularPolicy
 from .policies.tabular import TimedPolicy as TimedPolicy
 from .policies.tabular import ValuePolicy as ValuePolicy

@@ -109,7 +109,7 @@ def _sum_backwards(terms: Array, factors: Array) -> Array:
 
     def in_turn(terms: Array, factors: Array) -> Array:
         def step(later: Sum, now: tuple[Array, Array]) -> tuple[Sum, Array]:
-            earlier = Sum(now[1] * later.value, now[1] * later.excess).add_unbounded(now[0])
+            earlier = later.scaled(now[1]).add_unbounded(now[0])
             return earlier, earlier.value
 
         zero = jnp.zeros(terms.shape[1:], terms.dtype)

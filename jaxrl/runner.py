@@ -1,5 +1,6 @@
 """The only code that resets an environment, truncates an episode and counts."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -57,6 +58,7 @@ class Runner(eqx.Module):
     position: Position
     model: MDP | None = None
     gaps: Any = None  # float[states, actions]: V*(s) − Q*(s, a), by the rows of `model`
+    bonuses: tuple[tuple[Any, Any], ...] = ()  # each an `agents.BonusAgent` and its memory
 
     @classmethod
     def start(cls, env: Env, seed: Seed, environments: int | None = None) -> Self:
@@ -89,9 +91,11 @@ class Runner(eqx.Module):
         Of several environments, those that are not `active` stay put, and count for nothing.
         """
         now, action = self.position, jnp.asarray(action).astype(self.env.action_space.dtype)
-        episode, transition, paid = self._for_each(self._move)(self._clock, now.episode, action)
+        episode, transition, (score, paid) = self._for_each(self._move)(
+            self._clock, now.episode, action
+        )
         if active is not None:
-            episode = jax.vmap(_select)(active, episode, now.episode)
+            episode = self._for_each(_select)(active, episode, now.episode)
 
         def count(amount: Any) -> Array:
             amount = amount if active is None else jnp.where(active, amount, 0)
@@ -104,13 +108,14 @@ class Runner(eqx.Module):
             episodes=now.episodes + count(transition.done.astype(jnp.int32)),
             returns=now.returns.add(count(paid)),
             waits=None if now.waits is None else now.waits + (episode.age.size - moved),
-            rewards=now.rewards and now.rewards.add(count(transition.reward)),
+            rewards=now.rewards and now.rewards.add(count(score)),
             regret=now.regret
             and now.regret.add_unbounded(
                 count(self._for_each(self._regret)(now.episode.state, action))
             ),
         )
-        return type(self)(self.env, self.seed, position, self.model, self.gaps), transition
+        bonuses, transition = self._add_bonuses(transition, active)
+        return dataclasses.replace(self, position=position, bonuses=bonuses), transition
 
     def collect(
         self, policy: Policy, steps: int, memory: Any = None
@@ -179,11 +184,12 @@ class Runner(eqx.Module):
             return now.steps
         return now.steps + now.waits + jnp.arange(now.episode.age.size, dtype=jnp.int32)
 
-    def _move(self, clock: Array, now: Episode, action: Array) -> tuple[Episode, Transition, Array]:
-        """Step one environment. Also return the episode's return if it ends, or else 0."""
+    def _move(self, clock: Array, now: Episode, action: Array) -> tuple[Episode, Transition, Any]:
+        """Step one environment. Also return the task's reward, and its return or else 0."""
         env, age = self.env, now.age + 1
-        state, reward, terminated = env.step(key_at(self.seed, STEP, clock), now.state, action)
-        reward, terminated = jnp.asarray(reward).astype(float), jnp.asarray(terminated)
+        step, score = env.scored_step(key_at(self.seed, STEP, clock), now.state, action)
+        state, reward, terminated = step[0], jnp.asarray(step[1], float), jnp.asarray(step[2])
+        score = jnp.asarray(score, float)
         next_mask = env.action_mask(state)
         if next_mask is not None and overrides(env, "action_mask"):
             terminated |= ~largest(next_mask)
@@ -191,11 +197,24 @@ class Runner(eqx.Module):
         before = self._observe(now.state), env.action_mask(now.state)
         after = self._observe(state), next_mask
         transition = Transition(*before, action, reward, *after, terminated, truncated)
-        done, paid = transition.done, now.paid.add(reward)
+        done, paid = transition.done, now.paid.add(score)
         key = key_at(self.seed, RESET, clock + self.position.episode.age.size)
         counts = jax.tree.map(lambda count: jnp.where(done, 0, count), (age, paid))
         episode = Episode(env.reset_if(done, key, state), *counts)
-        return episode, transition, jnp.where(done, paid.value, 0)
+        return episode, transition, (score, jnp.where(done, paid.value, 0))
+
+    def _add_bonuses(self, transition: Transition, active: Any) -> tuple[Any, Transition]:
+        if not self.bonuses:
+            return (), transition
+        real = jnp.ones_like(transition.done) if active is None else active
+        batch, bonuses, reward = (transition, real), [], transition.reward
+        if self.position.waits is None:
+            batch = jax.tree.map(lambda leaf: leaf[None], batch)
+        for payer, memory in self.bonuses:
+            memory, amounts = payer.pay(memory, self.env, *batch)
+            bonuses.append((payer, memory))
+            reward += amounts.reshape(reward.shape)
+        return tuple(bonuses), transition._replace(reward=reward)
 
     def _follow(
         self, policy: Policy, memory: Any, active: Array | None = None, stacked: bool = False
@@ -223,7 +242,7 @@ class Runner(eqx.Module):
     def _regret(self, state: State, action: Array) -> Array:
         if self.gaps is None or self.model is None:
             return jnp.asarray(self.env.regret(state, action)).astype(float)
-        row = state if isinstance(self.env, MDP) else self.model.index(state)
+        row = state if isinstance(self.env.task, MDP) else self.model.index(state)
         return jnp.where(row < 0, jnp.nan, lookup(self.gaps, row, action))
 
 

@@ -65,7 +65,11 @@ class CountBased(Schedule):
     def __call__(self, step: Array, visits: Array | None = None) -> Array:
         if visits is None:
             raise InputError("CountBased needs visit counts, which only tabular agents keep.")
-        return self.start / (jnp.asarray(visits, float) + 1) ** self.power
+        return self.at_count(jnp.asarray(visits, float) + 1)
+
+    def at_count(self, count: Array) -> Array:
+        """Return `start` / `count` ** `power`, exactly at a power of 1, and faster than `**` is."""
+        return self.start / count * jnp.exp((1 - self.power) * jnp.log(count))
 
 
 def value_of(setting: Real | Schedule, step: Array | int, visits: Array | None = None) -> Array:

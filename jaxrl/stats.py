@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from jaxrl.core.errors import InputError, suggest
 
-_EXACT = ("regret", "suboptimality")
+_EXACT = ("regret", "suboptimality", "value_error")
 _NOT_METRICS = ("episodes", "steps")
 _WEIGHTS = {"return": "episodes", "length": "episodes", "reward": "steps"}
 
@@ -61,7 +61,7 @@ def summary(
         metric: The metric to score by.
         over: "end" scores the last point, or the last tenth of the points for "return", "length"
             and "reward". "all" scores the mean over every point.
-        lower_is_better: By default, true of "regret", "suboptimality" and "length".
+        lower_is_better: By default, true of the exact metrics and of "length".
         level: The confidence of the interval.
     """
     values, weights = _weighted(results, metric)

@@ -1,7 +1,8 @@
 """Representations of values, behind the one interface that learners use."""
 
 import abc
-from typing import Any, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self
 
 import equinox as eqx
 import jax
@@ -18,12 +19,18 @@ from jaxrl.core.spaces import Discrete, FiniteSpace
 from jaxrl.core.vectors import UNROLL_LIMIT, lookup, pick, stored
 from jaxrl.features.base import Features, SparseFeatures
 from jaxrl.features.heads import affine, first_weights
+from jaxrl.features.plain import OneHot
 
 _INSIDE: dict[str, Any] = {"unique_indices": True, "wrap_negative_indices": False}
 
 
 class ActionValues(eqx.Module):
     """An estimate of Q that can be read, and moved at one place."""
+
+    if TYPE_CHECKING:  # A subclass may give it as a field or a property.
+
+        @property
+        def weights(self) -> Array: ...
 
     @abc.abstractmethod
     def __call__(self, observation: Array) -> Array:
@@ -34,8 +41,16 @@ class ActionValues(eqx.Module):
         """Return Q(s, a)."""
 
     @abc.abstractmethod
-    def add(self, observation: Array, action: Array, amount: ArrayLike) -> Self:
-        """Return the estimate after a step of `amount` along the gradient of Q(s, a)."""
+    def add(self, observation: Array, action: Array, amount: ArrayLike, to: Any = None) -> Self:
+        """Add `amount` × the gradient of Q(s, a) to the estimate, or `to` traces of its form."""
+
+    @abc.abstractmethod
+    def column(self, action: int) -> "StateValues":
+        """Return Q(·, a)."""
+
+    @abc.abstractmethod
+    def map_columns(self, function: Callable[[Array], Any]) -> Self:
+        """Return the estimate whose columns are a linear function of these, along a last axis."""
 
 
 class Table(ActionValues):
@@ -47,22 +62,39 @@ class Table(ActionValues):
 
     @classmethod
     def init(
-        cls, env: Env, value: ArrayLike = 0, *, dtype: DTypeLike = float, compensated: bool = False
+        cls,
+        env: Env,
+        value: ArrayLike = 0,
+        *,
+        dtype: DTypeLike = float,
+        compensated: bool = False,
+        columns: int | None = None,
     ) -> Self:
-        """Return a table full of `value`.
+        """Return a table full of `value`, with a column for each action unless that is given.
 
         A `compensated` one keeps additions that are too small for its dtype until they add up,
         which a long average needs.
         """
-        name, observations, actions = type(env).__name__, env.observation_space, _actions(env)
+        name, observations = type(env).__name__, env.observation_space
+        actions = columns or action_count(env)
         if not isinstance(observations, FiniteSpace):
             raise InputError(
                 f"A table needs Discrete observations, but those of {name} are a "
                 f"{type(observations).__name__}. Give features=, such as TileCoding() or, if it is "
                 "a FiniteEnv, train on jaxrl.tabulate(env), which numbers them."
             )
+        if jnp.shape(value) not in ((), shape := (observations.n, actions)):
+            raise InputError(
+                f"An initial value must be one number or a table of shape {shape}, not of shape "
+                f"{jnp.shape(value)}. To try several, use jaxrl.sweep or jax.vmap."
+            )
         array = jnp.full((observations.n, actions), value, dtype)
         return cls(array, jnp.zeros_like(array) if compensated else None, observations)
+
+    @property
+    def weights(self) -> Array:
+        """The table, under the name that it has for features."""
+        return self.array
 
     def __call__(self, observation: Array) -> Array:
         row, actions = self.space.index(observation), self.array.shape[-1]
@@ -73,7 +105,22 @@ class Table(ActionValues):
     def at(self, observation: Array, action: Array) -> Array:
         return lookup(self.array, self.space.index(observation), action)
 
-    def add(self, observation: Array, action: Array, amount: ArrayLike) -> Self:
+    def set(self, observation: Array, action: Array, value: ArrayLike) -> Self:
+        """Return the table with one entry replaced."""
+        place = self.array.at[self.space.index(observation), action]
+        return type(self)(
+            place.set(jnp.asarray(value, self.array.dtype), **_INSIDE), None, self.space
+        )
+
+    def column(self, action: int) -> "StateValues":
+        return StateValues(self.array[..., action], None, OneHot(self.space))
+
+    def map_columns(self, function: Callable[[Array], Any]) -> Self:
+        return type(self)(function(self.array), None, self.space)
+
+    def add(self, observation: Array, action: Array, amount: ArrayLike, to: Any = None) -> Self:
+        if to is not None:
+            return to.add(observation, action, amount)
         place = self.space.index(observation), action
         amount = jnp.asarray(amount).astype(self.array.dtype)
         if self.excess is None:
@@ -109,9 +156,19 @@ class LinearValues(ActionValues):
     features: Features
 
     @classmethod
-    def init(cls, key: Array, env: Env, features: Features, value: ArrayLike = 0) -> Self:
+    def init(
+        cls,
+        key: Array,
+        env: Env,
+        features: Features,
+        value: ArrayLike = 0,
+        *,
+        columns: int | None = None,
+    ) -> Self:
         """Return an estimate of `value` everywhere: in the weights if the features are sparse."""
-        weights, bias, features = _head(key, env, features, (_actions(env),))
+        weights, bias, features = _head(key, env, features, (columns or action_count(env),))
+        if jnp.ndim(value):
+            raise InputError("With features, the initial value must be one number.")
         if isinstance(features, SparseFeatures):
             return cls(weights + value / features.nonzero(env.observation_space), None, features)
         return cls(weights, jnp.asarray(value, float) + (0 if bias is None else bias), features)
@@ -122,21 +179,27 @@ class LinearValues(ActionValues):
     def at(self, observation: Array, action: Array) -> Array:
         return pick(self(observation), action)
 
-    def add(self, observation: Array, action: Array, amount: ArrayLike) -> Self:
+    def column(self, action: int) -> StateValues:
+        picked = self.map_columns(lambda columns: columns[..., action])
+        return StateValues(picked.weights, picked.bias, self.features)
+
+    def map_columns(self, function: Callable[[Array], Any]) -> Self:
+        bias = function(self.bias) if self.features.trainable else self.bias  # type: ignore[arg-type]
+        return type(self)(function(self.weights), bias, self.features)
+
+    def add(self, observation: Array, action: Array, amount: ArrayLike, to: Any = None) -> Self:
+        to = self if to is None else to
         if isinstance(self.features, SparseFeatures):
-            place = self.weights.at[self.features.active(observation), action]
+            place = to.weights.at[self.features.active(observation), action]
             weights = place.add(stored(jnp.asarray(amount, self.weights.dtype)), **_INSIDE)
-            return type(self)(weights, self.bias, self.features)
+            return type(self)(weights, to.bias, to.features)
         gradient = jax.grad(LinearValues.at)(self, observation, action)
-        moved = map_trained(lambda part, slope: part + amount * slope, self, gradient)
-        return (
-            moved
-            if self.features.trainable
-            else type(self)(moved.weights, self.bias, self.features)
-        )
+        moved = map_trained(lambda part, slope: part + amount * slope, to, gradient)
+        return moved if self.features.trainable else type(self)(moved.weights, to.bias, to.features)
 
 
-def _actions(env: Env) -> int:
+def action_count(env: Env) -> int:
+    """Return the number of actions, which must be discrete."""
     if not isinstance(actions := env.action_space, Discrete):
         raise InputError(
             f"Action values need Discrete actions, but those of {type(env).__name__} are a "

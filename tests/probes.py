@@ -109,3 +109,14 @@ def model(text, **options):
     columns = ["state", "action", "next_state", "probability", "reward"]
     table = pandas.DataFrame(rows, columns=columns).astype({"probability": float, "reward": float})
     return jaxrl.MDP.from_table(table, **options)
+
+
+@jax.jit
+def learn_from(agent, env, steps):
+    """Return an agent's state after some given transitions."""
+
+    def update(state, given):
+        return agent.update(given[0], state, given[1]), None
+
+    given = jax.random.split(KEY, len(steps.reward)), steps
+    return jax.lax.scan(update, agent.init(KEY, env), given)[0]

@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -6,20 +8,20 @@ from probes import KEY, Loop
 
 import jaxrl
 from jaxrl import agents, envs, schedules
+from jaxrl.core.settings import settings
 
 TABULAR = ["q-learning", "sarsa", "expected-sarsa"]
 LIGHT = {
     "dqn": {"features": None, "warm_up": 0},
     "ppo": {"features": None, "rollout_steps": 8, "environments": 2},
+    "lstd": {"features": jaxrl.features.Aggregation(5)},
     "pathwise": {"environments": 2},
 }
 
 
 def on_its_ground(name):
-    env = (
-        envs.Pendulum(time_limit=9) if name == "pathwise" else envs.Taxi(masked=True, time_limit=9)
-    )
-    return agents.make(name, **LIGHT.get(name, {})), env
+    env = envs.Pendulum if name == "pathwise" else functools.partial(envs.Taxi, masked=True)
+    return agents.make(name, **LIGHT.get(name, {})), env(time_limit=9)
 
 
 @pytest.mark.parametrize("name", agents.registry)
@@ -37,11 +39,14 @@ def test_agents_keep_their_precision_and_trace_once(name, precision):
         traces.append(None)
         return jaxrl.train(agent, env, key, iterations=4, points=2)
 
+    others = {path: 1 for path, value in settings(agent) if isinstance(value, float)}
     keys = jax.random.split(KEY, 3)
     run = learn.eval_shape(agent, keys)
     assert run.metrics["return"].shape == (3, 2)
-    assert {leaf.dtype.name for leaf in jax.tree.leaves(run.policy)} == {precision}
-    learn.eval_shape(jaxrl.replace(agent, {"step_size": 1, "discount": np.float32(0.5)}), keys)
+    kinds = {leaf.dtype.name for leaf in jax.tree.leaves((run.policy, run.state))}
+    assert {kind for kind in kinds if "float" in kind} == {precision}
+    assert all(leaf.dtype == precision for leaf in jax.tree.leaves(run.policy))
+    learn.eval_shape(jaxrl.replace(agent, others), keys)
     assert len(traces) == 1
 
 

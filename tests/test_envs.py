@@ -62,6 +62,7 @@ def test_contract(name, precision):
     @lambda function: jax.vmap(function, (None, 0))
     def first_step(env, key):
         traces.append(None)
+        env = env.instance(key)
         return env.step(key, env.reset(key), env.action_space.sample(key))
 
     keys = jax.random.split(KEY, 3)

@@ -61,7 +61,7 @@ def test_a_policy_comes_back_whole(make, seen, tmp_path):
 
 def test_own_code_comes_from_like_and_every_number_from_the_file(tmp_path):
     jaxrl.save(policy := own_network(1), path := tmp_path / "policy.nc")
-    with pytest.raises(jaxrl.InputError, match="no file holds code. Give like="):
+    with pytest.raises(jaxrl.InputError, match=r"no file holds code\. Give like="):
         jaxrl.load(path)
     loaded = jaxrl.load(path, like=own_network(2))
     np.testing.assert_array_equal(loaded(SEEN).probabilities, policy(SEEN).probabilities)
@@ -71,7 +71,7 @@ def test_own_code_comes_from_like_and_every_number_from_the_file(tmp_path):
 
     jaxrl.save(jaxrl.RulePolicy(push, {"gain": 3}), path)
     assert jaxrl.load(path, like=jaxrl.RulePolicy(push, {"gain": 0}))(2.0).mode() == 6
-    with pytest.raises(jaxrl.InputError, match="needs your push.* has multiply in its place"):
+    with pytest.raises(jaxrl.InputError, match=r"needs your push.* has multiply in its place"):
         jaxrl.load(path, like=jaxrl.RulePolicy(jnp.multiply, {"gain": 0}))
 
 

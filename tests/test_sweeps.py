@@ -134,3 +134,10 @@ def test_bad_input_is_refused_before_anything_compiles(changes, message, compila
     with pytest.raises(jaxrl.InputError, match=message):
         jaxrl.sweep(**good | changes)
     assert not compilations
+
+
+def test_agents_with_other_batch_sizes_share_their_points():
+    batched = agents.PPO(features=None, environments=2, rollout_steps=4, minibatches=1, epochs=1)
+    results = jaxrl.sweep({"a": agents.Sarsa(), "b": batched}, envs.Toy(), seeds=1, steps=21)
+    assert results["step"].values.tolist() == [7, 14, 21]
+    assert results["steps"].values.tolist() == [[[7, 7, 7]], [[8, 8, 8]]]

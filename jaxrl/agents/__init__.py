@@ -1,42 +1,76 @@
 """Learners: pytrees of settings with pure methods."""
 
+from functools import partial
 from typing import Any
 
 from jaxrl.agents.actor import ActorState, CriticAgent, PolicyAgent
 from jaxrl.agents.actor_critic import ActorCritic
+from jaxrl.agents.bandits import UCB, ActionValueBandit, GradientBandit, ThompsonSampling
 from jaxrl.agents.base import Agent
+from jaxrl.agents.bonuses import BonusAgent, CountBonus, Curiosity
 from jaxrl.agents.direct import EvolutionStrategy, Pathwise
+from jaxrl.agents.double import DoubleQLearning
 from jaxrl.agents.dqn import DQN, DQNState
+from jaxrl.agents.dyna import DynaQ, DynaQPlus
+from jaxrl.agents.estimate import TDState
 from jaxrl.agents.exact import ExactGradient, ExactNaturalGradient
 from jaxrl.agents.gradient import GradientAgent
+from jaxrl.agents.least_squares import LSTD
+from jaxrl.agents.model_based import ModelBased
+from jaxrl.agents.multistep import MonteCarloControl, NStepSarsa, SarsaLambda, WatkinsQLambda
 from jaxrl.agents.ppo import PPO
+from jaxrl.agents.prediction import TD, TDC, MonteCarlo, NStepTD, Predictor, TDLambda, TrueOnlineTD
 from jaxrl.agents.reinforce import NaturalPolicyGradient, Reinforce
 from jaxrl.agents.replay import Replay
-from jaxrl.agents.td import ExpectedSarsa, QLearning, Sarsa, TDAgent, TDState
+from jaxrl.agents.td import ExpectedSarsa, QLearning, Sarsa, TDAgent
 from jaxrl.core.registry import Registry
+from jaxrl.policies.exploration import Boltzmann, Greedy
 
 __all__ = [
     "DQN",
+    "LSTD",
     "PPO",
+    "TD",
+    "TDC",
+    "UCB",
+    "ActionValueBandit",
     "ActorCritic",
     "ActorState",
     "Agent",
+    "BonusAgent",
+    "CountBonus",
     "CriticAgent",
+    "Curiosity",
     "DQNState",
+    "DoubleQLearning",
+    "DynaQ",
+    "DynaQPlus",
     "EvolutionStrategy",
     "ExactGradient",
     "ExactNaturalGradient",
     "ExpectedSarsa",
     "GradientAgent",
+    "GradientBandit",
+    "ModelBased",
+    "MonteCarlo",
+    "MonteCarloControl",
+    "NStepSarsa",
+    "NStepTD",
     "NaturalPolicyGradient",
     "Pathwise",
     "PolicyAgent",
+    "Predictor",
     "QLearning",
     "Reinforce",
     "Replay",
     "Sarsa",
+    "SarsaLambda",
     "TDAgent",
+    "TDLambda",
     "TDState",
+    "ThompsonSampling",
+    "TrueOnlineTD",
+    "WatkinsQLambda",
     "make",
     "registry",
 ]
@@ -47,6 +81,31 @@ registry: Registry[Agent] = Registry(
         "q-learning": QLearning,
         "sarsa": Sarsa,
         "expected-sarsa": ExpectedSarsa,
+        "double-q-learning": DoubleQLearning,
+        "n-step-sarsa": NStepSarsa,
+        "sarsa-lambda": SarsaLambda,
+        "watkins-q-lambda": WatkinsQLambda,
+        "monte-carlo-control": MonteCarloControl,
+        "dyna-q": DynaQ,
+        "dyna-q-plus": DynaQPlus,
+        "model-based": ModelBased,
+        "count-bonus": CountBonus,
+        "curiosity": Curiosity,
+        "td": TD,
+        "n-step-td": NStepTD,
+        "td-lambda": TDLambda,
+        "true-online-td": TrueOnlineTD,
+        "tdc": TDC,
+        "lstd": LSTD,
+        "monte-carlo": MonteCarlo,
+        "epsilon-greedy-bandit": ActionValueBandit,
+        "optimistic-bandit": partial(
+            ActionValueBandit, step_size=0.1, exploration=Greedy(), initial_value=5
+        ),
+        "boltzmann-bandit": partial(ActionValueBandit, exploration=Boltzmann(0.2)),
+        "ucb": UCB,
+        "gradient-bandit": GradientBandit,
+        "thompson-sampling": ThompsonSampling,
         "dqn": DQN,
         "reinforce": Reinforce,
         "actor-critic": ActorCritic,

@@ -82,7 +82,7 @@ class PolicyAgent(GradientAgent):
             raise InputError(f"This {kind} has no parameters for {name} to train.")
         if not self.stochastic:
             return
-        if jax.tree.leaves(actor.initial_memory()):
+        if actor.has_memory:
             raise InputError(f"{name} cannot train {kind}, which has a memory.")
         choice = jax.eval_shape(lambda: actor(jnp.zeros(shown.shape, shown.dtype)))
         if isinstance(choice, Deterministic):

@@ -3,6 +3,7 @@
 import abc
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import jax.numpy as jnp
 from jax import Array
 
 from jaxrl.core.env import Env, Transition
@@ -25,9 +26,11 @@ class Agent(Configurable):
         steps_per_iteration: The environment steps that a call of `iterate` takes, or None if that
             varies.
         needs_model: Whether `iterate` reads `runner.model`.
+        failure: What `has_failed` means, worded to follow the agent's name.
     """
 
     needs_model: ClassVar[bool] = False
+    failure: ClassVar[str] = "could not go on"
 
     if TYPE_CHECKING:  # A subclass may give each as a class attribute, a field or a property.
 
@@ -55,6 +58,10 @@ class Agent(Configurable):
     @abc.abstractmethod
     def policy(self, state: Any) -> Policy:
         """Return the target policy: the one whose value the agent is learning."""
+
+    def has_failed(self, state: Any) -> Array:
+        """Tell whether it has met what it cannot learn from, which leaves a run unfinished."""
+        return jnp.asarray(False)
 
     def iterate(self, key: Array, state: Any, runner: Runner) -> tuple[Any, Runner]:
         """Do the one thing that `train` repeats: by default act, step and update."""

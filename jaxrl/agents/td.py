@@ -1,7 +1,7 @@
 """One-step temporal-difference control: Q-learning, SARSA and Expected SARSA."""
 
 import abc
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,30 +9,20 @@ from jax import Array
 
 from jaxrl import rules
 from jaxrl.agents.base import Agent
+from jaxrl.agents.estimate import Backup, TDState
 from jaxrl.core.env import Env, Transition
-from jaxrl.core.errors import InputError
 from jaxrl.core.settings import Real, Schedule, field, settings
 from jaxrl.core.vectors import total
 from jaxrl.features.base import Features, features_field
 from jaxrl.policies.distributions import Categorical
 from jaxrl.policies.exploration import EpsilonGreedy, Exploration, Greedy, exploration_field
 from jaxrl.policies.tabular import ValuePolicy
-from jaxrl.schedules import counts_visits, value_of
-from jaxrl.values import ActionValues, LinearValues, Table
+from jaxrl.schedules import counts_visits
 
 _UNDECIDED = -1
 
 Terms = tuple[Array, Array]
 """r and γ: the first arguments of every target."""
-
-
-class TDState(NamedTuple):
-    """What a temporal-difference agent has learnt. A table's numbers are `action_values.array`."""
-
-    action_values: ActionValues
-    steps: Array  # int[]
-    visits: Table | None  # int[observations, actions], if a schedule needs them
-    next_action: Array | None = None  # int[]: the action that SARSA has committed to
 
 
 class TDAgent(Agent):
@@ -42,46 +32,43 @@ class TDAgent(Agent):
         step_size: α: a number or a schedule.
         discount: γ.
         exploration: How the agent acts on its values.
-        initial_value: Where every value starts. A high one makes the agent explore.
+        initial_value: Where every value starts, or a table of that. A high one makes it explore.
         features: What the values are linear in. By default they are a table.
     """
 
     step_size: Real | Schedule = field(0.1, minimum=0, scheduled=True)
     discount: Real = field(0.99, minimum=0, maximum=1)
     exploration: Exploration = exploration_field(EpsilonGreedy(0.1))
-    initial_value: Real = field(0.0)
+    initial_value: Real = field(0)
     features: Features | None = features_field(kw_only=True)
 
+    @property
+    def counts_visits(self) -> bool:
+        """Whether any of its schedules needs them."""
+        return any(counts_visits(value) for _, value in settings(self))
+
     def init(self, key: Array, env: Env) -> TDState:
-        counts = any(counts_visits(value) for _, value in settings(self))
-        values: ActionValues
-        if self.features is None:
-            values = Table.init(env, self.initial_value, compensated=counts_visits(self.step_size))
-        elif counts:
-            raise InputError("CountBased counts visits in a table, so it cannot go with features.")
-        else:
-            values = LinearValues.init(key, env, self.features, self.initial_value)
-        visits = Table.init(env, dtype=jnp.int32) if counts else None
-        return TDState(values, jnp.zeros((), jnp.int32), visits)
+        given = self.step_size, self.initial_value, self.features
+        return TDState.init(key, env, *given, counts=self.counts_visits)
 
     def act(self, key: Array, state: TDState, observation: Array, mask: Any) -> tuple[Any, Array]:
         return state, self.behaviour(state, observation, mask).sample(key)
 
     def update(self, key: Array, state: TDState, transition: Transition) -> TDState:
-        place = transition.observation, transition.action
-        value = state.action_values.at(*place)
-        discount = jnp.where(transition.terminated, 0, self.discount).astype(value.dtype)
-        reward = jnp.asarray(transition.reward).astype(value.dtype)
+        return self.learn(*self.backup(key, state, transition))._replace(steps=state.steps + 1)
+
+    def backup(self, key: Array, state: TDState, transition: Transition) -> tuple[TDState, Backup]:
+        """Return the state, and what a transition says about its observation and action."""
+        dtype = state.action_values.weights.dtype
+        discount = jnp.where(transition.terminated, 0, self.discount).astype(dtype)
+        reward = jnp.asarray(transition.reward).astype(dtype)
         state, target = self.target(key, state, transition, (reward, discount))
-        visits, count = state.visits, None
-        if visits is not None:
-            visits, count = visits.add(*place, 1), visits.at(*place)
-        step_size = value_of(self.step_size, state.steps, count).astype(value.dtype)
-        return state._replace(
-            action_values=state.action_values.add(*place, step_size * (target - value)),
-            steps=state.steps + 1,
-            visits=visits,
-        )
+        place = transition.observation, transition.action
+        return state, Backup(place, reward, discount, target, transition.done)
+
+    def learn(self, state: TDState, backup: Backup) -> TDState:
+        """Return the state after acting on a backup."""
+        return state.moved(backup.place, backup.target, self.step_size)
 
     def policy(self, state: TDState) -> ValuePolicy:
         moment = jax.tree.map(lambda count: count.astype(float), (state.steps, state.visits))

@@ -1,6 +1,8 @@
 """`jaxrl list`."""
 
+import dataclasses
 import inspect
+from typing import Any
 
 import jaxrl
 from jaxrl.cli.tables import print_table
@@ -14,12 +16,20 @@ def list_names() -> None:
         rows = []
         for name in registry:
             thing = registry.make(name)
-            plain = (int, float, type(None))
             defaults = [
-                f"{path}={value:g}" if isinstance(value, float) else f"{path}={value}"
+                f"{path}={_text(value)}"
                 for path, value in settings(thing)
-                if isinstance(value, plain)
+                if path.count(".") < 2 and _text(value) and not (value is None and "." in path)
             ]
             about = (inspect.getdoc(type(thing)) or "").splitlines()[0]
             rows.append([name, about, "\n".join(defaults)])
         print_table([registry.kind, "about", "settings"], rows, numeric=False)
+
+
+def _text(value: Any) -> str:
+    """Write a number, a word or the name of a part. Arrays and layouts get nothing."""
+    if isinstance(value, float):
+        return f"{value:g}"
+    if isinstance(value, int | None) or (isinstance(value, str) and value.isprintable()):
+        return str(value)
+    return getattr(value, "__name__", type(value).__name__ * dataclasses.is_dataclass(value))

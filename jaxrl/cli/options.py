@@ -80,6 +80,8 @@ def _choices(setting: str) -> Any:
         return jaxrl.features.registry
     if kind == "exploration":
         return Registry(kind, {"epsilon-greedy": jaxrl.EpsilonGreedy, "boltzmann": jaxrl.Boltzmann})
+    if kind == "learner":
+        return jaxrl.agents.registry
     if kind == "actor":
         policies = jaxrl.LinearPolicy, jaxrl.GaussianPolicy, jaxrl.BoltzmannPolicy
         return Registry(kind, dict(zip(("linear", "gaussian", "boltzmann"), policies, strict=True)))

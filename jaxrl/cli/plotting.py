@@ -22,6 +22,8 @@ def plot(
 ) -> None:
     """Draw learning curves, with one panel for each metric."""
     loaded = jaxrl.load(results)
+    if isinstance(loaded, jaxrl.Policy):
+        raise InputError(f"{results} holds a policy, not the results of a sweep.")
     output = output_path(output, results.with_suffix(".png"), force)
     names = jaxrl.stats.metric_names(loaded)
     metrics = metrics or [name for name in names if loaded[name].notnull().any()]

@@ -73,9 +73,9 @@ def sweep(
     fixed, axes = single_values(changes), assignments(grid)
     of_env = {p: fixed.pop(p) for p in list(fixed) if p.startswith("env.")}
     world = problems.environment(source, of_env, start=start, goal=goal, moves=moves, level=level)
-    fixed.setdefault("discount", problems.discount_for(world, discount))
+    discount = fixed.pop("discount", problems.discount_for(world, discount))
     names = [jaxrl.agents.registry.name(name) for name in agents]
-    learners = {name: jaxrl.replace(jaxrl.agents.make(name), fixed) for name in names}
+    learners = {name: _learner(name, fixed, discount) for name in names}
     if not grid and all(map(_is_tabular, learners.values())):
         shared = set.intersection(*(set(dict(settings(agent))) for agent in learners.values()))
         axes = {path: axis for path, axis in _DEFAULT_GRID.items() if path in shared - set(fixed)}
@@ -83,14 +83,17 @@ def sweep(
     if finite and world.state_count is None:  # Tables need the numbers that a search gives states.
         world = problems.model(world, max_states)
     strides = [agent.steps_per_iteration for agent in learners.values()]
-    if not metrics and 0 in strides:
-        metrics = ["suboptimality"]
     metrics = [name for text in metrics or () for name in text.split(",")]
-    if not metrics:
-        metrics = (
-            _metrics_for(world, metric_discount or fixed["discount"]) if finite else ["return"]
-        )
-    if metrics[0] in ("regret", "suboptimality") and "discount" in axes and metric_discount is None:
+    metrics = metrics or _metrics_for(world, list(learners.values()), metric_discount or discount)
+    if metric_discount is None and not all(
+        hasattr(agent, "discount") for agent in learners.values()
+    ):
+        metric_discount = discount
+    if (
+        metrics[0] in ("regret", "suboptimality", "value_error")
+        and "discount" in axes
+        and metric_discount is None
+    ):
         raise InputError(f"Ranking different discounts by {metrics[0]} needs --metric-discount.")
     if (steps, episodes, iterations) == (None, None, None):
         steps, iterations = (None, _DEFAULT_ITERATIONS) if 0 in strides else (_DEFAULT_STEPS, None)
@@ -131,7 +134,23 @@ def _is_tabular(agent: Any) -> bool:
     return isinstance(agent, jaxrl.agents.TDAgent) and agent.features is None
 
 
-def _metrics_for(env: Any, discount: float) -> list[str]:
+def _learner(name: str, changes: dict[str, Any], discount: float) -> Any:
+    from jaxrl.core.settings import settings
+
+    agent = jaxrl.replace(jaxrl.agents.make(name), changes)
+    paths = dict(settings(agent)).keys() - changes.keys()
+    return jaxrl.replace(agent, {p: discount for p in paths if p.split(".")[-1] == "discount"})
+
+
+def _metrics_for(env: Any, learners: list[Any], discount: float) -> list[str]:
+    if isinstance(env, jaxrl.envs.Bandit):
+        return ["regret", "reward"]
+    if not isinstance(env, jaxrl.FiniteEnv):
+        return ["return"] if env.time_limit else ["reward", "return"]
+    if all(isinstance(agent, jaxrl.agents.Predictor) for agent in learners):
+        return ["value_error"]
+    if any(agent.steps_per_iteration == 0 for agent in learners):
+        return ["suboptimality"]
     if discount < 1:
         return ["regret", "return"] + ["suboptimality"] * (env.state_count <= _SMALL_MODEL)
     # A policy that may never end is worth −inf, and so is a step into a dead end.

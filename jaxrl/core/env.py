@@ -84,6 +84,16 @@ class Env(Configurable):
     def step(self, key: Array, state: State, action: Array) -> Step:
         """Draw what `action` leads to from `state`."""
 
+    def scored_step(self, key: Array, state: State, action: Array) -> tuple[Step, Array]:
+        """Return the step, and the reward that metrics count. Only shaping makes those differ."""
+        step = self.step(key, state, action)
+        return step, step[1]
+
+    @property
+    def task(self) -> "Env":
+        """The environment that metrics are about: this one, without any shaping."""
+        return self
+
     def observe(self, state: State) -> Array:
         """Return what the agent sees of a state: by default, the state itself."""
         return state
@@ -113,4 +123,4 @@ class Env(Configurable):
 
 def overrides(env: Env, method: str) -> bool:
     """Tell whether an environment replaces the default of one of `Env`'s methods."""
-    return getattr(type(env), method) is not getattr(Env, method)
+    return getattr(type(env.task), method) is not getattr(Env, method)

@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxrl.core.precision import strongly_typed
+
 _KEPT_STATES = 128
 
 
@@ -45,6 +47,17 @@ def scan_while(
 
     shortened.def_jvp(lambda primals, tangents: eqx.filter_jvp(whole, primals[:1], tangents[:1]))
     return shortened(carry, blank)
+
+
+def repeat_while(
+    goes_on: Callable[[Any], Array], step: Callable[[Any, Array], Any], carry: Any, most: int
+) -> Any:
+    """Repeat `step(carry, active)` up to `most` times, under the terms of `scan_while`.
+
+    Where `active` is false, which is where `goes_on(carry)` is, the step must have no effect.
+    """
+    carry = strongly_typed(carry)
+    return scan_while(goes_on, lambda now: (step(now, goes_on(now)), None), carry, None, most)[0]
 
 
 @jax.custom_batching.custom_vmap

@@ -95,6 +95,10 @@ class Sum(NamedTuple):
         value = self.value + amount
         return Sum(value, (value - self.value) - amount)
 
+    def scaled(self, factor: Array) -> "Sum":
+        """Return the sum times `factor`."""
+        return Sum(factor * self.value, factor * self.excess)
+
     def add_unbounded(self, amount: Array) -> "Sum":
         """Do as `add`, but let an infinite sum stay infinite, not turn into NaN."""
         value, excess = self.add(amount)

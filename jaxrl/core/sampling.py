@@ -3,11 +3,11 @@
 import itertools
 from typing import Any
 
+import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
-from jaxrl.core.keys import random_word, random_words
+from jaxrl.core.keys import branches, random_word, random_words
 from jaxrl.core.vectors import UNROLL_LIMIT, entries, stored
 
 
@@ -21,9 +21,9 @@ def uniforms(key: Array, count: int) -> list[Array]:
     return [_fraction(word, float) for word in random_words(key, count)]
 
 
-def uniform_index(key: Array, count: int) -> Array:
+def uniform_index(key: Array, count: Any) -> Array:
     """Draw one of 0, …, count − 1 with equal chances."""
-    return lax.rem(random_word(key), np.uint32(count)).astype(jnp.int32)
+    return lax.rem(random_word(key), jnp.asarray(count).astype(jnp.uint32)).astype(jnp.int32)
 
 
 def choose(key: Array, weights: Array) -> Array:
@@ -48,6 +48,33 @@ def choose_between(key: Array, edges: Array) -> Array:
     """Do as `choose`, in a time that grows with the logarithm of the number of choices."""
     draw = uniform(key, jnp.asarray(edges).dtype)
     return jnp.searchsorted(edges, draw, side="right", method="scan_unrolled").astype(jnp.int32)
+
+
+def beta(key: Array, first: Array, second: Array) -> Array:
+    """Draw from beta distributions whose parameters are 1 or more, much faster than JAX does.
+
+    Each is a ratio of gammas (Marsaglia and Tsang, 2000). JAX takes them one at a time.
+    """
+    centre = jnp.stack([first, second]) - 1 / 3
+
+    def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        drawn, number = carry
+        normal_key, test_key = branches(jax.random.fold_in(key, number), 2)
+        normal = jax.random.normal(normal_key, centre.shape)
+        shift = normal * lax.rsqrt(9 * centre)
+        # log(1 + s) less its first three terms. The series keeps large counts from cancelling.
+        series = shift**4 * (-1 / 4 + shift * (1 / 5 - shift / 6))
+        direct = jnp.log1p(shift) - shift * (1 - shift * (1 / 2 - shift / 3))
+        log_chance = 3 * centre * jnp.where(abs(shift) < 0.05, series, direct)
+        accepted = jax.random.uniform(test_key, centre.shape) < jnp.exp(log_chance)
+        return jnp.where((drawn == 0) & accepted, centre * (1 + shift) ** 3, drawn), number + 1
+
+    def waits(carry: tuple[Array, Array]) -> Array:
+        return ((carry[0] == 0) & jnp.isfinite(centre)).any()
+
+    centre = lax.stop_gradient(centre)
+    gammas = lax.while_loop(waits, attempt, (jnp.zeros_like(centre), jnp.int32(0)))[0]
+    return gammas[0] / (gammas[0] + gammas[1])
 
 
 def _fraction(word: Array, dtype: Any) -> Array:

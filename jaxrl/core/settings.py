@@ -138,6 +138,20 @@ def flag_field(default: bool, **options: Any) -> Any:
     return declared
 
 
+def choice_field(*choices: str, **options: Any) -> Any:
+    """Declare a static choice among some words, of which the first is the default."""
+
+    def convert(value: Any) -> str:
+        if value not in choices:
+            raise InputError(
+                f"There is no {declared.name} {value!r}. {suggest(str(value), choices)}"
+            )
+        return value
+
+    declared = field(choices[0], static=True, converter=convert, **options)
+    return declared
+
+
 def count_field(default: int, *, minimum: int = 1, maximum: int = 2**31 - 1, **options: Any) -> Any:
     """Declare a static whole number, such as a size."""
 

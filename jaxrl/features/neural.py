@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrl.core.errors import InputError, suggest, whole_number
+from jaxrl.core.errors import InputError, whole_number
 from jaxrl.core.keys import branches
-from jaxrl.core.settings import field, replace
+from jaxrl.core.settings import choice_field, field, replace
 from jaxrl.core.spaces import Space
 from jaxrl.features.base import Features, features_field, unbuilt
 from jaxrl.features.plain import Identity, usual_features
@@ -64,12 +64,6 @@ def _sizes(given: Any) -> tuple[int, ...]:
     return sizes
 
 
-def _activation(name: Any) -> str:
-    if name not in _ACTIVATIONS:
-        raise InputError(f"There is no activation {name!r}. {suggest(str(name), _ACTIVATIONS)}")
-    return name
-
-
 class Neural(Features):
     """The last hidden layer of a network that is trained along with the weights on it.
 
@@ -86,7 +80,7 @@ class Neural(Features):
     module: OwnModule | None = field(None, converter=_module)
     make: Any = field(None, static=True, kw_only=True)
     sizes: tuple[int, ...] = field((64, 64), static=True, converter=_sizes, kw_only=True)
-    activation: str = field("tanh", static=True, converter=_activation, kw_only=True)
+    activation: str = choice_field(*_ACTIVATIONS, kw_only=True)
     inputs: Features | None = features_field(kw_only=True)
     layers: tuple[Layer, ...] = eqx.field(default=(), kw_only=True)
 

@@ -67,7 +67,7 @@ def policy_table(mdp: MDP, policy: Any, horizon: int | None = None) -> Array:
                 raise InputError(
                     f"This policy plans for {policy.horizon} steps. Give that horizon=."
                 )
-        elif jax.tree.leaves(jax.eval_shape(policy.initial_memory)):
+        elif policy.has_memory:
             raise InputError(
                 f"{type(policy).__name__} has a memory, which the model's states lack."
             )

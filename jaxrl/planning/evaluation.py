@@ -6,11 +6,16 @@ A policy here is a `Policy`, an action for each row, or probabilities over [row,
 import functools
 from typing import Any
 
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
 from jaxrl.core.mdp import MDP
 from jaxrl.core.precision import exactly
 from jaxrl.core.settings import Real
 from jaxrl.planning import arguments, endless
 from jaxrl.planning import horizon as backward
+from jaxrl.planning.dynamics import Dynamics, Model
 from jaxrl.planning.solution import Evaluation
 
 _MAX_ITERATIONS = 10_000
@@ -67,3 +72,22 @@ def occupancy(mdp: MDP, policy: Any, discount: Real, *, horizon: int | None = No
         horizon = arguments.horizon_of(mdp, horizon)
         count = functools.partial(backward.occupancy, horizon=horizon)
     return exactly(count, model, arguments.policy_table(mdp, policy, horizon), discount)
+
+
+def reachable(mdp: MDP, policy: Any) -> Any:
+    """Return the states in which a policy can come to act: bool[states]."""
+    return exactly(_reachable, arguments.model_of(mdp), arguments.policy_table(mdp, policy))
+
+
+@jax.jit
+def _reachable(model: Model, policy: Array) -> Array:
+    chain, zeros = Dynamics.of(model, jnp.ones(())).under(policy), jnp.zeros(policy.shape[-1])
+    chain = lax.stop_gradient(chain)
+    forwards = jax.vjp(lambda values: chain.expect(values)[0], zeros)[1]
+
+    def spread(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        return carry[0] | (forwards(carry[0].astype(float))[0] > 0), carry[0]
+
+    first = jax.grad(lax.stop_gradient(model).start_value)(zeros) > 0
+    met = lax.while_loop(lambda now: (now[0] != now[1]).any(), spread, (first, zeros > 0))[0]
+    return met & (policy.sum(axis=0) > 0)

@@ -17,6 +17,7 @@ _AXIS_LABELS = {
     "reward": "reward per step",
     "regret": "cumulative regret",
     "suboptimality": "suboptimality of the target policy",
+    "value_error": "RMS error of the values",
 }
 
 

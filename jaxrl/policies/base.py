@@ -3,6 +3,7 @@
 import abc
 from typing import Any, Self
 
+import jax
 from jax import Array
 
 from jaxrl.core.env import Env
@@ -32,6 +33,11 @@ class Policy(Configurable):
     def initial_memory(self) -> Any:
         """Return what the policy remembers at the start of an episode: by default, nothing."""
         return ()
+
+    @property
+    def has_memory(self) -> bool:
+        """Whether the policy acts on more than the observation."""
+        return bool(jax.tree.leaves(jax.eval_shape(type(self).initial_memory, self)))
 
     def recall(
         self, memory: Any, observation: Array, mask: Array | None = None

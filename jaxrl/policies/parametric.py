@@ -10,10 +10,10 @@ from jax import Array
 
 from jaxrl.core.constants import Constant, constant_field
 from jaxrl.core.env import Env
-from jaxrl.core.errors import InputError, suggest
+from jaxrl.core.errors import InputError
 from jaxrl.core.keys import branches
 from jaxrl.core.precision import is_traced
-from jaxrl.core.settings import field, flag_field, replace
+from jaxrl.core.settings import choice_field, flag_field, replace
 from jaxrl.core.spaces import Box, Discrete, Space
 from jaxrl.features.base import Features, SparseFeatures, features_field
 from jaxrl.features.heads import affine, first_weights, weights_field
@@ -22,8 +22,6 @@ from jaxrl.policies.base import Policy
 from jaxrl.policies.continuous import Deterministic, Gaussian, SquashedGaussian, squash
 from jaxrl.policies.distributions import Categorical
 from jaxrl.policies.exploration import Boltzmann
-
-_VARIANCES = ("fixed", "learned", "state-dependent")
 
 
 class FeaturePolicy(Policy):
@@ -158,12 +156,6 @@ class LinearPolicy(ContinuousPolicy):
         return Deterministic(squash(action, *self.bounds) if self.squash else action)
 
 
-def _variance(kind: Any) -> str:
-    if kind not in _VARIANCES:
-        raise InputError(f"There is no variance {kind!r}. {suggest(str(kind), _VARIANCES)}")
-    return kind
-
-
 class GaussianPolicy(ContinuousPolicy):
     """Draws the action from a Gaussian around its outputs, squashed if that is asked for.
 
@@ -176,8 +168,8 @@ class GaussianPolicy(ContinuousPolicy):
     """
 
     std: Constant = constant_field(1.0, minimum=0, kw_only=True)
-    variance: Literal["fixed", "learned", "state-dependent"] = field(
-        "learned", static=True, converter=_variance, kw_only=True
+    variance: Literal["learned", "fixed", "state-dependent"] = choice_field(
+        "learned", "fixed", "state-dependent", kw_only=True
     )
     std_weights: Any = weights_field(kw_only=True)
     std_bias: Any = weights_field(kw_only=True)

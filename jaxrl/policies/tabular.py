@@ -52,6 +52,26 @@ class TabularPolicy(Policy):
         return _among_allowed(lookup(self.probabilities, self.space.index(observation)), mask)
 
 
+class RandomPolicy(Policy):
+    """Takes every allowed action equally often, whatever it observes."""
+
+    actions: int | None = eqx.field(static=True, default=None)
+
+    def build(self, key: Array, env: Env) -> Self:
+        if not isinstance(env.action_space, Discrete):
+            raise InputError(
+                "Continuous actions have no default policy. Give one, as target_policy=."
+            )
+        return type(self)(self.actions or env.action_space.n)
+
+    def __call__(self, observation: Array, mask: Array | None = None) -> Categorical:
+        if self.actions is None:
+            raise InputError(
+                "This RandomPolicy has no actions yet. Use RandomPolicy.init(key, env)."
+            )
+        return _among_allowed(jnp.ones(self.actions), mask)
+
+
 class TimedPolicy(Policy):
     """A table of probabilities for each step of an episode. Past its horizon, the last holds."""
 

@@ -25,13 +25,13 @@ from jaxrl.policies.base import Policy
 from jaxrl.policies.exploration import Boltzmann, EpsilonGreedy, Greedy
 from jaxrl.policies.parametric import BoltzmannPolicy, GaussianPolicy, LinearPolicy
 from jaxrl.policies.rule import RulePolicy
-from jaxrl.policies.tabular import TabularPolicy, TimedPolicy, ValuePolicy
+from jaxrl.policies.tabular import RandomPolicy, TabularPolicy, TimedPolicy, ValuePolicy
 from jaxrl.values import LinearValues, Table
 
 _KNOWN: dict[str, Any] = {
     kind.__name__: kind
     for kind in (
-        *(BoltzmannPolicy, GaussianPolicy, LinearPolicy, RulePolicy),
+        *(BoltzmannPolicy, GaussianPolicy, LinearPolicy, RandomPolicy, RulePolicy),
         *(TabularPolicy, TimedPolicy, ValuePolicy, Table, LinearValues),
         *(Boltzmann, EpsilonGreedy, Greedy, Discrete, Enumerated, Layer),
         *(schedules.CountBased, schedules.Exponential, schedules.Linear),

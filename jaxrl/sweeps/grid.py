@@ -16,7 +16,14 @@ from jaxrl.core.mdp import MDP
 from jaxrl.core.settings import Real, replace, settings
 from jaxrl.core.tabulation import tabulate
 from jaxrl.training.job import Job, require_agent
-from jaxrl.training.metrics import Metrics, Truth, find_truth, metric_discount_of
+from jaxrl.training.metrics import (
+    Metrics,
+    Truth,
+    evaluated_policies,
+    find_truth,
+    metric_discount_of,
+    with_true_values,
+)
 
 MAX_SETTINGS = 1_000_000
 MAX_SEEDS = 10_000_000
@@ -96,16 +103,23 @@ def expand(
 def make_jobs(expanded: list[Setting], env: Env, metrics: Metrics, model: MDP | None) -> list[Job]:
     """Attach the exact answers, solving once for each distinct environment and discount."""
     models: dict[int, MDP | None] = {id(env): model} if model else {}
-    truths: dict[tuple[int, float | None], Truth] = {}
+    truths: dict[tuple[Any, ...], Truth] = {}
     jobs, wanted = [], any(setting.agent.needs_model for setting in expanded)
     for agent, varied, discount in expanded:
         if id(varied) not in models:
             needed = model is not None or discount is not None or wanted
-            models[id(varied)] = tabulate(varied, like=model) if needed else None
+            models[id(varied)] = tabulate(varied.task, like=model) if needed else None
         identity = id(varied), None if discount is None else float(discount)
         if identity not in truths:
             truths[identity] = find_truth(varied, metrics, models[id(varied)], discount)
-        jobs.append(Job(agent, varied, truths[identity], metrics))
+        truth = truths[identity]
+        if (policies := evaluated_policies(agent, varied, metrics)) is not None:
+            leaves, structure = jax.tree.flatten(policies)
+            content = identity, structure, *(np.asarray(leaf).tobytes() for leaf in leaves)
+            if content not in truths:
+                truths[content] = with_true_values(truth, policies)
+            truth = truths[content]
+        jobs.append(Job(agent, varied, truth, metrics))
     return jobs
 
 

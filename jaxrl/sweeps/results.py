@@ -78,17 +78,20 @@ class Results:
             self._columns[name][[settings[job] for job in jobs], seeds] = rows
 
     def dataset(
-        self, labels: dict[str, np.ndarray], jobs: list[Job], plan: Plan, about: dict[str, str]
+        self,
+        labels: dict[str, np.ndarray],
+        jobs: list[Job],
+        plans: list[Plan],
+        about: dict[str, str],
     ) -> "xarray.Dataset":
         """Return everything, with one dimension for each axis of the grid."""
         import xarray
 
+        plan, is_exact = plans[0], all(plan.is_exact for plan in plans)
         grid = tuple(map(len, labels.values()))
-        vary = any(job.agent.steps_per_iteration is None for job in jobs)
         names = [name for name, _ in jobs[0].metrics] + ["episodes"]
-        names += ["steps"] * (plan.unit != "step" or vary) + ["unfinished"] * (
-            plan.unit == "episode"
-        )
+        names += ["steps"] * (plan.unit != "step" or not is_exact)
+        names += ["unfinished"] * bool(plan.unit == "episode" or self._columns["unfinished"].any())
         variables: dict[str, Any] = {}
         for name in [*names, "diverged"]:
             column = self._columns[name]
@@ -98,7 +101,8 @@ class Results:
         if jobs[0].truth.discount is not None:
             for name, part in (("optimum", "optimum"), ("metric_discount", "discount")):
                 exact = [getattr(job.truth, part) for job in jobs]
-                variables[name] = list(labels), np.reshape(exact, grid)
+                if exact[0] is not None:
+                    variables[name] = list(labels), np.reshape(exact, grid)
         versions = {
             f"{name}_version": importlib.metadata.version(name) for name in ("jaxrl", "jax")
         }

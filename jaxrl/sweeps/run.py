@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import jax
-import numpy as np
 
 from jaxrl.agents.base import Agent
 from jaxrl.core.env import Env
@@ -21,7 +20,7 @@ from jaxrl.sweeps.progress import ProgressBar
 from jaxrl.sweeps.results import Results, coordinates, describe, require_room
 from jaxrl.sweeps.tasks import Group, worker_count
 from jaxrl.training.metrics import Metric, named_metrics
-from jaxrl.training.plan import Length, make_plan
+from jaxrl.training.plan import Length, make_plans
 
 if TYPE_CHECKING:
     import xarray
@@ -69,12 +68,7 @@ def sweep(
     labels = coordinates(axes)
     for name in labels.keys() & dict(named).keys():
         raise InputError(f'"{name}" names both a setting and a metric. Give the metric another.')
-    plans = [make_plan(setting.agent, setting.env, length) for setting in settings]
-    if any(not np.array_equal(plan.positions, plans[0].positions) for plan in plans):
-        raise InputError(
-            "These agents would record at different steps. Make steps= a multiple of points= "
-            "times each agent's steps_per_iteration."
-        )
+    plans = make_plans([setting[:2] for setting in settings], length)
     require_room(runs, 4 * (len(named) + 2) * len(plans[0].windows))
     jobs, results = make_jobs(settings, env, named, model), Results(len(settings), numbers)
     groups = []
@@ -86,8 +80,10 @@ def sweep(
         _run_blocks(groups, results, bar)
     learners = agent if isinstance(agent, Mapping) else {"": agent}
     about = {"env": describe(env), "agents": "; ".join(map(describe, learners.values()))}
-    dataset = results.dataset(labels, jobs, plans[0], about)
-    for flag, what in (("diverged", "diverged"), ("unfinished", "reached max_steps")):
+    dataset = results.dataset(labels, jobs, plans, about)
+    causes = {agent.failure for agent, *_ in settings} - {Agent.failure}
+    stops = ", or ".join(["reached max_steps"] * (plans[0].unit == "episode") + sorted(causes))
+    for flag, what in (("diverged", "diverged"), ("unfinished", stops or Agent.failure)):
         if flag in dataset and (count := int(dataset[flag].sum())):
             message = f'{count:,} of {runs:,} runs {what}; results["{flag}"] marks them.'
             warnings.warn(message, RuntimeWarning, stacklevel=2)

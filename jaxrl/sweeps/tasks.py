@@ -57,8 +57,9 @@ class Group:
         ]
         keys = _keys(np.asarray(self._seeds[seeds], np.int32))
         run, records, cursor = self.program.run([*leaves, keys], self.plan, self._axis, report)
-        diverged, point, records = jax.device_get((run.diverged, cursor.point, records))
-        unfinished = (point < len(self.plan.windows)) & ~diverged
+        flags, records = jax.device_get(((run.diverged, run.failed, cursor.point), records))
+        diverged, failed, point = flags
+        unfinished = ((point < len(self.plan.windows)) | failed) & ~diverged
         found = records | {"diverged": diverged, "unfinished": unfinished}
         return {
             name: rows[: len(block)] if self._axis else rows[None] for name, rows in found.items()

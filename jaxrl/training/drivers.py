@@ -49,7 +49,7 @@ def is_running(progress: Progress, ends: Array, max_steps: Any, counted: Unit) -
     if counted == "episode":
         running &= (progress.cursor.steps < max_steps) | _has_reached(progress.cursor, ends)
     if counted != "iteration":
-        running &= ~progress.run.diverged
+        running &= ~progress.run.diverged & ~progress.run.failed
     return running
 
 
@@ -73,7 +73,8 @@ def advance(
     def within(now: Learning) -> Array:
         _, done, steps = moved(now)
         affordable = now.iterations - first.iterations < budget
-        return (done < end) & (steps < max_steps) & affordable & ~progress.run.diverged
+        well = ~progress.run.diverged & ~job.agent.has_failed(now.state)
+        return (done < end) & (steps < max_steps) & affordable & well
 
     if counted != "iteration":
         last = lax.while_loop(within, iterate, first)
@@ -82,7 +83,10 @@ def advance(
         used = jnp.minimum(end - cursor.done, budget)
         last = lax.fori_loop(0, used, lambda _, now: iterate(now), first)
         cursor = cursor._replace(done=cursor.done + used)
-    return Progress(progress.run._replace(learning=last), progress.records, cursor), budget - used
+    run = progress.run._replace(learning=last)
+    if counted != "iteration":
+        run = run._replace(failed=job.agent.has_failed(last.state))
+    return Progress(run, progress.records, cursor), budget - used
 
 
 def record(job: Job, progress: Progress, ends: Array) -> Progress:

@@ -36,6 +36,7 @@ class Checkpoint(NamedTuple):
     last_point: tuple[Array, Array, Array]  # steps, episodes and age
     flaws: Array  # int[]: how many numbers of the first state were not finite, by design
     diverged: Array  # bool[]
+    failed: Array  # bool[]: what the agent says of itself
 
 
 class Job(eqx.Module):
@@ -77,22 +78,35 @@ class Job(eqx.Module):
         steps, episodes, age = (new - old for new, old in zip(point, run.last_point, strict=True))
         paid = position.returns.value + position.episode.paid.value.sum()
         diverged = run.diverged | (_flaws(state) > run.flaws) | ~jnp.isfinite(paid)
+        failed = self.agent.has_failed(state)
         built_in = {
             "return": lambda: _mean(position.returns.value, episodes),
             "length": lambda: _mean(steps - age, episodes),
             "reward": lambda: position.rewards and _mean(position.rewards.value, steps),
             "regret": lambda: position.regret and position.regret.value,
             "suboptimality": lambda: self._suboptimality(state),
+            "value_error": lambda: self._value_error(state),
         }
         record = {"episodes": episodes, "steps": steps}
         for name, probe in self.metrics:
             value = built_in[name]() if probe is None else probe(self.agent, state)
             if not eqx.is_array_like(value):
                 raise InputError(f'The metric "{name}" must return one array, not {type(value)}.')
-            record[name] = jnp.where(diverged, jnp.nan, jnp.asarray(value).astype(float))
+            record[name] = jnp.where(diverged | failed, jnp.nan, jnp.asarray(value).astype(float))
         position = position._replace(returns=Sum.zero(), rewards=position.rewards and Sum.zero())
         learning = run.learning._replace(position=position)
-        return run._replace(learning=learning, last_point=point, diverged=diverged), record
+        run = run._replace(learning=learning, last_point=point, diverged=diverged, failed=failed)
+        return run, record
+
+    def _value_error(self, state: Any) -> Array:
+        truth: Any = self.truth
+        values = self.agent.values(state)  # type: ignore[attr-defined]
+        seen = jax.vmap(truth.model.observe)(jnp.arange(truth.model.state_count, dtype=jnp.int32))
+        if callable(values):
+            predicted = jax.vmap(values)(seen)
+        else:
+            predicted = jnp.asarray(values)[jax.vmap(truth.model.observation_space.index)(seen)]
+        return jnp.sqrt(jnp.sum(truth.shares * (predicted - truth.values) ** 2))
 
     def _suboptimality(self, state: Any) -> Array:
         truth: Any = self.truth
@@ -114,7 +128,7 @@ def _start(agent: Agent, env: Env, key: Array) -> Checkpoint:
     runner = Runner.start(env, seed, agent.environments)
     state = strongly_typed(agent.init(unrolled(key_at(seed, AGENT_INIT)), runner.env))
     learning = Learning(state, runner.position._replace(regret=Sum.zero()), zero)
-    return Checkpoint(seed, seed, learning, (zero,) * 3, _flaws(state), jnp.asarray(False))
+    return Checkpoint(seed, seed, learning, (zero,) * 3, _flaws(state), *jnp.zeros(2, bool))
 
 
 def require_agent(agent: Any, env: Any, metrics: Metrics = (), model: Any = None) -> Any:

@@ -1,9 +1,11 @@
 """Which metrics there are, and the exact answers that some of them need."""
 
+import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import equinox as eqx
+import jax
 import numpy as np
 
 from jaxrl.agents.base import Agent
@@ -11,13 +13,15 @@ from jaxrl.core.env import Env, overrides
 from jaxrl.core.errors import InputError, suggest
 from jaxrl.core.finite import FiniteEnv
 from jaxrl.core.mdp import MDP
-from jaxrl.core.precision import library_for
+from jaxrl.core.precision import is_traced, library_for
 from jaxrl.core.settings import Real, real
 from jaxrl.core.tabulation import tabulate
 from jaxrl.planning.endless import Regime, regime_of
+from jaxrl.planning.evaluation import evaluate_policy, reachable
 from jaxrl.planning.planners import solve
+from jaxrl.policies.base import Policy
 
-BUILT_IN = ("return", "length", "reward", "regret", "suboptimality")
+BUILT_IN = ("return", "length", "reward", "regret", "suboptimality", "value_error")
 _RESERVED = {*BUILT_IN, "agent", "seed", "step", "episode", "iteration", "steps", "episodes"}
 _RESERVED |= {"diverged", "unfinished", "optimum", "metric_discount"}
 
@@ -61,6 +65,8 @@ class Truth(eqx.Module):
     discount: Real = None
     optimum: Any = None  # float[]: the optimal start value
     gaps: Any = None  # float[states, actions]: V*(s) − Q*(s, a)
+    values: Any = None  # float[states]: those of a predictor's policy
+    shares: Any = None  # float[states]: equal over the states that it can be asked about
     regime: Regime = eqx.field(static=True, default="unknown")
 
 
@@ -74,7 +80,12 @@ def metric_discount_of(
     if model is not None:
         _require_model_of(env, model)
     own = {"regret"} if overrides(env, "regret") and model is None else set()
-    for name in sorted(names & {"regret", "suboptimality"} - own):
+    for name in sorted(names & {"regret", "suboptimality", "value_error"} - own):
+        if name == "value_error" and not hasattr(agent, "values"):
+            raise InputError(
+                f'"value_error" is for agents that predict state values, and '
+                f"{type(agent).__name__} has no values(state)."
+            )
         _require_one_model(f'"{name}"', env, model)
         discount = getattr(agent, "discount", None) if metric_discount is None else metric_discount
         if discount is None:
@@ -89,7 +100,9 @@ def find_truth(env: Env, metrics: Metrics, model: MDP | None, discount: Real) ->
     """Solve the model at the discount that `metric_discount_of` gave."""
     if discount is None:
         return Truth(model)
-    model = tabulate(env) if model is None else model
+    model, names = tabulate(env.task) if model is None else model, dict(metrics)
+    if not names.keys() & {"regret", "suboptimality"}:
+        return Truth(model, discount)
     best, gaps = solve(model, discount), None
     library = library_for(best)
     if library is np and not (best.converged and np.isfinite(best.start_value)):
@@ -97,12 +110,41 @@ def find_truth(env: Env, metrics: Metrics, model: MDP | None, discount: Real) ->
             f"At discount {discount:g} this {type(env).__name__} has no finite optimum to score "
             "against. Give a metric_discount below 1."
         )
-    if "regret" in dict(metrics):
+    if "regret" in names:
         # Where every action is worth −inf, none is to be regretted.
         values, lost = best.values[:, None], best.values[:, None] == -np.inf
         gaps = library.where(lost, 0, library.where(lost, 0, values) - best.action_values)
     optimum = library.where(best.converged, best.start_value, np.nan)[()]
-    return Truth(model, discount, optimum, gaps, regime_of(discount))
+    return Truth(model, discount, optimum, gaps, regime=regime_of(discount))
+
+
+def evaluated_policies(agent: Agent, env: Env, metrics: Metrics) -> tuple[Policy, Policy] | None:
+    """Return the policy whose values are predicted and the one that acts, if that is scored."""
+    if "value_error" not in dict(metrics):
+        return None
+    target = getattr(agent, "target_policy", None)
+    target = target or agent.policy(_first_state(agent, env))
+    return target, getattr(agent, "behaviour_policy", None) or target
+
+
+def with_true_values(truth: Truth, policies: tuple[Policy, Policy] | None) -> Truth:
+    """Add what "value_error" needs, for the policies that `evaluated_policies` gave."""
+    if policies is None or truth.model is None:
+        return truth
+    values = evaluate_policy(truth.model, policies[0], truth.discount).values
+    met = reachable(truth.model, policies[1])
+    if not is_traced((values, met)) and not np.isfinite(values[met]).all():
+        raise InputError(
+            f"At discount {truth.discount:g} this policy's values are not all finite, so there is "
+            "no error to measure. Use a discount below 1."
+        )
+    library = library_for((values, met))
+    return dataclasses.replace(truth, values=library.where(met, values, 0), shares=met / met.sum())
+
+
+@jax.jit
+def _first_state(agent: Agent, env: Env) -> Any:
+    return agent.init(jax.random.key(0), env)
 
 
 def model_for(agent: Agent, env: Env) -> MDP:

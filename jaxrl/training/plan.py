@@ -31,6 +31,7 @@ class Plan(NamedTuple):
     windows: np.ndarray  # int32[points]: how many of `counted` come before each point
     stride: int | None  # steps in an iteration, unless that varies
     max_steps: int
+    positions: np.ndarray  # int32[points]: where each point falls, counted in `unit`
 
     @property
     def counted(self) -> Unit:
@@ -43,9 +44,24 @@ class Plan(NamedTuple):
         return np.cumsum(self.windows, dtype=np.int32)
 
     @property
-    def positions(self) -> np.ndarray:
-        """Where each point falls, counted in `unit`."""
-        return self.ends * (self.stride if self.unit == "step" and self.stride else 1)
+    def is_exact(self) -> bool:
+        """Whether each point falls on its position, and not at the first iteration past it."""
+        return self.stride is not None and np.array_equal(self.ends * self.stride, self.positions)
+
+
+def make_plans(pairs: list[tuple[Agent, Env]], length: Length) -> list[Plan]:
+    """Return plans that share their positions, even if the agents' iterations differ in length."""
+    plans = [make_plan(agent, env, length) for agent, env in pairs]
+    if all(np.array_equal(plan.positions, plans[0].positions) for plan in plans):
+        return plans
+    points = min(len(plan.positions) for plan in plans)
+    positions = np.cumsum(_windows(int(length.steps), points), dtype=np.int32)
+
+    def aligned(plan: Plan) -> Plan:
+        ends = -(-positions // (plan.stride or 1))
+        return plan._replace(windows=np.diff(ends, prepend=0).astype(np.int32), positions=positions)
+
+    return list(map(aligned, plans))
 
 
 def make_plan(agent: Agent, env: Env, length: Length) -> Plan:
@@ -72,8 +88,12 @@ def make_plan(agent: Agent, env: Env, length: Length) -> Plan:
         max_steps = _few_enough(count * stride)
     points = min(count, DEFAULT_POINTS) if length.points is None else length.points
     points = whole_number("points", points, maximum=min(count, MAX_POINTS))
-    windows = count // points + (np.arange(points) < count % points)
-    return Plan(unit, windows.astype(np.int32), stride, max_steps)
+    windows, scale = _windows(count, points), stride if unit == "step" and stride else 1
+    return Plan(unit, windows, stride, max_steps, np.cumsum(windows, dtype=np.int32) * scale)
+
+
+def _windows(count: int, points: int) -> np.ndarray:
+    return (count // points + (np.arange(points) < count % points)).astype(np.int32)
 
 
 def _few_enough(steps: int) -> int:

@@ -1,5 +1,6 @@
 """Training one run."""
 
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -20,7 +21,15 @@ from jaxrl.runner import MAX_STEPS
 from jaxrl.training.blocks import Signature, program
 from jaxrl.training.drivers import run_traced
 from jaxrl.training.job import Checkpoint, Job, require_agent
-from jaxrl.training.metrics import Metric, Truth, find_truth, metric_discount_of, named_metrics
+from jaxrl.training.metrics import (
+    Metric,
+    Truth,
+    evaluated_policies,
+    find_truth,
+    metric_discount_of,
+    named_metrics,
+    with_true_values,
+)
 from jaxrl.training.plan import Length, Plan, make_plan
 
 
@@ -30,7 +39,7 @@ class Run(eqx.Module):
     Attributes:
         policy: The agent's target policy at the end.
         metrics: Each metric at each point, with the `steps` and `episodes` of each window.
-        unfinished: Whether `max_steps` came before the last of its `episodes`.
+        unfinished: Whether `max_steps` came before the last of its `episodes`, or the agent failed.
         checkpoint: What `train(resume=run)` goes on from.
     """
 
@@ -87,10 +96,10 @@ def train(
         iterations: Or for this many calls of `agent.iterate`.
         max_steps: Give up on `episodes` after this many steps. By default, what the time limit
             allows; without one, 10,000 for each episode and at least a million.
-        metrics: What to record: "return", "length", "reward", "regret", "suboptimality", named
-            functions of `(agent, state)`, or a dict of such functions.
+        metrics: What to record: "return", "length", "reward", "regret", "suboptimality",
+            "value_error", named functions of `(agent, state)`, or a dict of such functions.
         points: How many times to record, evenly spread. By default 100.
-        model: The exact model for "regret" and "suboptimality". By default, `tabulate(env)`.
+        model: The exact model for the exact metrics. By default, `tabulate(env)`.
         metric_discount: Their discount. By default, the agent's.
         resume: A run to continue. With its key again, the two equal one longer run.
     """
@@ -101,7 +110,8 @@ def train(
     discount = metric_discount_of(agent, env, named, model, metric_discount)
     if resume is not None:
         _require_resumable(resume, Job(agent, env, Truth(), ()), key, plan)
-    job = Job(agent, env, find_truth(env, named, model, discount), named)
+    truth = find_truth(env, named, model, discount)
+    job = Job(agent, env, with_true_values(truth, evaluated_policies(agent, env, named)), named)
     earlier = None if resume is None else resume.checkpoint
     inputs = job, key, earlier
     # Compiled code of our own is faster, but only the outermost jit can take its options.
@@ -111,7 +121,10 @@ def train(
         compiled = program(Signature.of(inputs, plan))
         run, records, cursor = compiled.run(jax.tree.leaves(inputs), plan)
         unfinished = cursor.point < len(plan.windows)
-    return Run(settled(agent.policy(run.learning.state)), records, unfinished & ~run.diverged, run)
+    if not is_traced(run.failed) and run.failed:
+        warnings.warn(f"{type(agent).__name__} {agent.failure}.", RuntimeWarning, stacklevel=2)
+    policy = settled(agent.policy(run.learning.state))
+    return Run(policy, records, (unfinished | run.failed) & ~run.diverged, run)
 
 
 def _require_resumable(resume: Any, job: Job, key: Array, plan: Plan) -> None:

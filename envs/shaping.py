@@ -1,0 +1,125 @@
+"""Extra rewards that guide a learner and change no optimal policy."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrl.core.env import Env, State, Step
+from jaxrl.core.errors import InputError
+from jaxrl.core.finite import FiniteEnv, Outcomes, Starts, listed_outcomes
+from jaxrl.core.settings import Real, field
+from jaxrl.core.signatures import require_env
+from jaxrl.core.spaces import FiniteSpace, Space
+from jaxrl.core.vectors import lookup
+
+
+def shaped(env: Env, potential: Any, *, discount: Real, scale: Real = 1.0) -> "Shaped":
+    """Return `env` with γ Φ(s′) − Φ(s) added to each reward (Ng, Harada and Russell, 1999).
+
+    Φ counts as 0 once an episode has terminated, so no optimal policy changes. Metrics still report
+    the rewards of `env`. If that is finite, so is the result.
+
+    Args:
+        env: The task.
+        potential: Φ: a function of the observation, or a number for each of finitely many.
+        discount: γ, which must be the learner's.
+        scale: Multiplies Φ.
+    """
+    require_env(env)
+    kind = FiniteShaped if isinstance(env, FiniteEnv) else Shaped
+    table, function = (None, potential) if callable(potential) else (potential, None)
+    return kind(env, discount, scale, table, function)
+
+
+class Shaped(Env):
+    """An environment with potential-based shaping. Get one from `shaped`."""
+
+    env: Any
+    discount: Real = field(0.99, minimum=0, maximum=1)
+    scale: Real = field(1.0)
+    potentials: Real = field(None, optional=True)
+    function: Any = field(None, static=True)
+
+    def __check_init__(self) -> None:
+        space = self.env.observation_space
+        if self.function is None and not isinstance(space, FiniteSpace):
+            raise InputError("With these observations, the potential must be a function of them.")
+        if self.function is None and (shape := np.shape(self.potentials)) != (space.n,):
+            raise InputError(f"The potential must have shape {(space.n,)}, not {shape}.")
+
+    @property
+    def task(self) -> Env:
+        return self.env.task
+
+    @property
+    def observation_space(self) -> Space:
+        return self.env.observation_space
+
+    @property
+    def action_space(self) -> Space:
+        return self.env.action_space
+
+    @property
+    def time_limit(self) -> int | None:
+        return self.env.time_limit
+
+    @property
+    def action_labels(self) -> Sequence[Any]:
+        return self.env.action_labels
+
+    def reset(self, key: Array) -> State:
+        return self.env.reset(key)
+
+    def reset_if(self, done: Array, key: Array, state: State) -> State:
+        return self.env.reset_if(done, key, state)
+
+    def observe(self, state: State) -> Array:
+        return self.env.observe(state)
+
+    def action_mask(self, state: State) -> Array | None:
+        return self.env.action_mask(state)
+
+    def regret(self, state: State, action: Array) -> Array:
+        return self.env.regret(state, action)
+
+    def instance(self, key: Array) -> Self:
+        return eqx.tree_at(lambda wrapper: wrapper.env, self, self.env.instance(key))
+
+    def step(self, key: Array, state: State, action: Array) -> Step:
+        return self.scored_step(key, state, action)[0]
+
+    def scored_step(self, key: Array, state: State, action: Array) -> tuple[Step, Array]:
+        step, score = self.env.scored_step(key, state, action)
+        return self._shape(state, Step(*step)), score
+
+    def _shape(self, state: State, step: Step) -> Step:
+        mask = self.action_mask(step.state)
+        ended = jnp.asarray(step.terminated) | (mask is not None and ~mask.any())
+        ahead = jnp.where(ended, 0, self._potential(step.state))
+        return step._replace(reward=step.reward + (self.discount * ahead - self._potential(state)))
+
+    def _potential(self, state: State) -> Array:
+        seen = self.observe(state)
+        if self.function is not None:
+            return self.scale * jnp.asarray(self.function(seen), float)
+        return self.scale * lookup(self.potentials, self.env.observation_space.index(seen))
+
+
+class FiniteShaped(Shaped, FiniteEnv):
+    """A shaped environment that keeps its exact model."""
+
+    @property
+    def state_count(self) -> int | None:
+        return self.env.state_count
+
+    def starts(self) -> Starts:
+        return self.env.starts()
+
+    def outcomes(self, state: State, action: Array) -> Outcomes:
+        probability, *steps = listed_outcomes(self.env, state, action)
+        return Outcomes(probability, *jax.vmap(self._shape, (None, 0))(state, Step(*steps)))

@@ -1,0 +1,272 @@
+"""Learning the state values of a given policy."""
+
+import abc
+from typing import Any, ClassVar, Literal
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxrl.agents.base import Agent
+from jaxrl.agents.credit import episodes
+from jaxrl.agents.credit.traces import along, blank_traces, fading, learn_with_traces, scaled
+from jaxrl.agents.credit.windows import Window, learn_in_window
+from jaxrl.agents.estimate import Backup, TDState
+from jaxrl.core.constants import map_trained
+from jaxrl.core.env import Env, Transition
+from jaxrl.core.errors import InputError
+from jaxrl.core.precision import is_traced
+from jaxrl.core.settings import Real, Schedule, choice_field, count_field, field, flag_field
+from jaxrl.features import Features
+from jaxrl.features.base import features_field
+from jaxrl.policies.base import Policy
+from jaxrl.policies.fit import require_fit
+from jaxrl.policies.tabular import RandomPolicy, TabularPolicy
+from jaxrl.rules import td_target
+from jaxrl.runner import Runner
+from jaxrl.schedules import CountBased, value_of
+from jaxrl.values import StateValues
+
+
+def _policy_field() -> Any:
+    def convert(given: Any) -> Policy | None:
+        return given if isinstance(given, Policy | None) else TabularPolicy(given)
+
+    return field(None, converter=convert, kw_only=True)
+
+
+class Predictor(Agent):
+    """Learns V for a given policy, from its own steps or from those of another.
+
+    Attributes:
+        target_policy: The policy to evaluate, or a table of its probabilities. By default, the one
+            that takes every allowed action equally often.
+        behaviour_policy: The policy that acts, if that is another. Importance ratios correct for
+            it, so it must take every action that the target policy takes.
+        features: What the values are linear in. By default they are a table.
+    """
+
+    target_policy: Policy | None = _policy_field()
+    behaviour_policy: Policy | None = _policy_field()
+    features: Features | None = features_field(kw_only=True)
+
+    def __check_init__(self) -> None:
+        policies = self.target_policy, self.behaviour_policy
+        if all(isinstance(policy, TabularPolicy) for policy in policies) and not is_traced(
+            policies
+        ):
+            target, behaviour = (np.asarray(policy.probabilities) for policy in policies)  # type: ignore[union-attr]
+            missed = (target > 0) & (behaviour == 0) if target.shape == behaviour.shape else ()
+            for row, action in np.argwhere(missed)[:1]:
+                raise InputError(
+                    f"The target policy takes action {action} in row {row}, and the behaviour "
+                    "policy never does, so nothing can be learnt of it."
+                )
+
+    @abc.abstractmethod
+    def values(self, state: Any) -> StateValues:
+        """Return the estimate of V: a function of the observation. A table's is its `weights`."""
+
+    def policy(self, state: Any) -> Policy:
+        return self.target_policy or state.random_policy
+
+    def act(self, key: Array, state: Any, observation: Array, mask: Any) -> tuple[Any, Array]:
+        return state, (self.behaviour_policy or self.policy(state))(observation, mask).sample(key)
+
+    def ratio(self, state: Any, step: Transition) -> Array | float:
+        """Return π(a | s) / b(a | s)."""
+        if self.behaviour_policy is None:
+            return 1.0
+        target, behaviour = (
+            policy(step.observation, step.mask).log_prob(step.action)
+            for policy in (self.policy(state), self.behaviour_policy)
+        )
+        return jnp.exp(target - behaviour)
+
+    def checked_policies(self, key: Array, env: Env) -> RandomPolicy | None:
+        """Refuse policies that do not suit `env`. Return the default target, if it is needed."""
+        for policy in filter(None, (self.target_policy, self.behaviour_policy)):
+            require_fit(policy, env)
+            if policy.has_memory:
+                raise InputError(
+                    f"{type(policy).__name__} has a memory, so its V is not of states."
+                )
+        return None if self.target_policy else RandomPolicy().build(key, env)
+
+    def require_linear(self) -> None:
+        """Refuse features that learn, for a method that is defined only without them."""
+        if self.features is not None and self.features.trainable:
+            raise InputError(
+                f"{type(self).__name__} is a linear method, so it cannot train Neural."
+            )
+
+
+class TD(Predictor):
+    """TD(0): moves V(s) towards r + γ V(s′) (Sutton, 1988).
+
+    Attributes:
+        step_size: α: a number or a schedule.
+        discount: γ.
+        initial_value: Where every value starts.
+        initial_weights: Or where the weights start, one for each feature or row.
+    """
+
+    step_size: Real | Schedule = field(0.1, minimum=0, scheduled=True)
+    discount: Real = field(0.99, minimum=0, maximum=1)
+    initial_value: Real = field(0.0, kw_only=True)
+    initial_weights: Real = field(None, optional=True, kw_only=True)
+
+    def init(self, key: Array, env: Env) -> TDState:
+        state = TDState.init(key, env, self.step_size, self.initial_value, self.features, columns=1)
+        values = state.action_values
+        if self.initial_weights is not None:
+            if np.shape(self.initial_weights) != (rows := values.weights.shape[:1]):
+                shape = np.shape(self.initial_weights)
+                raise InputError(f"initial_weights must have shape {rows}, not {shape}.")
+            column = jnp.asarray(self.initial_weights)[:, None]
+            values = eqx.tree_at(lambda values: values.weights, values, column)
+        return state._replace(action_values=values, random_policy=self.checked_policies(key, env))
+
+    def update(self, key: Array, state: TDState, transition: Transition) -> TDState:
+        return self.learn(*self.backup(key, state, transition))._replace(steps=state.steps + 1)
+
+    def backup(self, key: Array, state: TDState, step: Transition) -> tuple[TDState, Backup]:
+        """Return the state, and what a transition says about its observation."""
+        column, reward = jnp.zeros((), jnp.int32), jnp.asarray(step.reward, float)
+        discount = jnp.where(step.terminated, 0, self.discount).astype(float)
+        target = td_target(reward, discount, state.action_values.at(step.next_observation, column))
+        place = step.observation, column
+        return state, Backup(place, reward, discount, target, step.done, self.ratio(state, step))
+
+    def learn(self, state: TDState, backup: Backup) -> TDState:
+        """Return the state after acting on a backup."""
+        return state.moved(backup.place, backup.target, self.step_size, backup.ratio)
+
+    def values(self, state: TDState) -> StateValues:
+        return state.action_values.column(0)
+
+
+class NStepTD(TD):
+    """Moves V(s) towards `n` rewards and the value that follows them."""
+
+    n: int = count_field(4, maximum=100_000, kw_only=True)
+
+    def init(self, key: Array, env: Env) -> TDState:
+        return super().init(key, env)._replace(memory=Window.init(env, self.n))
+
+    def learn(self, state: TDState, backup: Backup) -> TDState:
+        return learn_in_window(state, backup, self.step_size)
+
+
+class TDLambda(TD):
+    """TD(λ), with accumulating traces whose `trace_decay` is λ (Sutton, 1988)."""
+
+    trace_decay: Real = field(0.8, minimum=0, maximum=1, kw_only=True)
+
+    def init(self, key: Array, env: Env) -> TDState:
+        state = super().init(key, env)
+        return state._replace(memory=blank_traces(state.action_values, self.step_size, False))
+
+    def learn(self, state: TDState, backup: Backup) -> TDState:
+        return learn_with_traces(state, backup, self.step_size, self.trace_decay, False)
+
+
+class TrueOnlineTD(TDLambda):
+    """TD(λ) that equals the online λ-return algorithm exactly (van Seijen and Sutton, 2014)."""
+
+    def __check_init__(self) -> None:
+        self.require_linear()
+        if self.behaviour_policy is not None:
+            raise InputError(
+                "TrueOnlineTD learns on the policy alone. Off it, use TDLambda or TDC."
+            )
+
+    def init(self, key: Array, env: Env) -> TDState:
+        state = super().init(key, env)
+        return state._replace(memory=(state.memory, jnp.zeros((), float)))
+
+    def update(self, key: Array, state: TDState, transition: Transition) -> TDState:
+        values, (traces, old_value) = state.action_values, state.memory
+        backup, step_size = (
+            self.backup(key, state, transition)[1],
+            value_of(self.step_size, state.steps),
+        )
+        place, next_value = backup.place, values.at(transition.next_observation, backup.place[1])
+        value = values.at(*place)
+        traces = values.add(*place, 1 - step_size * traces.at(*place), to=traces)
+        values = along(values, traces, step_size * (backup.target - old_value))
+        return state._replace(
+            action_values=values.add(*place, step_size * (old_value - value)),
+            steps=state.steps + 1,
+            memory=(
+                scaled(traces, fading(backup, self.trace_decay)),
+                jnp.where(backup.done, 0, next_value),
+            ),
+        )
+
+
+class TDC(TD):
+    """Gradient TD, which converges off the policy with linear features (Sutton et al., 2009).
+
+    Attributes:
+        correction_step_size: β, of the second set of weights, which predict the TD error.
+    """
+
+    correction_step_size: Real | Schedule = field(0.05, minimum=0, scheduled=True, kw_only=True)
+
+    def __check_init__(self) -> None:
+        self.require_linear()
+
+    def init(self, key: Array, env: Env) -> TDState:
+        state = super().init(key, env)
+        return state._replace(memory=map_trained(jnp.zeros_like, state.action_values))
+
+    def update(self, key: Array, state: TDState, transition: Transition) -> TDState:
+        backup = self.backup(key, state, transition)[1]
+        place, ahead = backup.place, (transition.next_observation, backup.place[1])
+        count = None if state.visits is None else state.visits.at(*place)
+        step_size, correction_step_size = (
+            backup.ratio * value_of(size, state.steps, count)
+            for size in (self.step_size, self.correction_step_size)
+        )
+        error, expected = backup.target - state.action_values.at(*place), state.memory.at(*place)
+        values = state.action_values.add(*place, step_size * error)
+        return state.visited(place)._replace(
+            action_values=values.add(*ahead, -step_size * backup.discount * expected),
+            steps=state.steps + 1,
+            memory=state.memory.add(*place, correction_step_size * (error - expected)),
+        )
+
+
+class MonteCarlo(TD):
+    """Moves V(s) towards the return, after each episode. By default it takes their average.
+
+    Attributes:
+        first_visit: Whether only the first visit to an observation in an episode counts.
+        importance: Off the policy, "ordinary" averages the returns times their importance weights,
+            and "weighted" averages the returns by those weights.
+        max_episode_steps: The longest episode that it can hold, if the environment has no limit.
+    """
+
+    step_size: Real | Schedule = field(CountBased(), minimum=0, scheduled=True)
+    first_visit: bool = flag_field(False, kw_only=True)
+    importance: Literal["weighted", "ordinary"] = choice_field("weighted", "ordinary", kw_only=True)
+    max_episode_steps: int = count_field(10_000, maximum=10**8, kw_only=True)
+
+    steps_per_iteration = None
+    failure: ClassVar[str] = episodes.FAILURE
+
+    def init(self, key: Array, env: Env) -> TDState:
+        state = super().init(key, env)
+        return state._replace(memory=episodes.Record.init(self, env, 1, self._is_weighted))
+
+    def iterate(self, key: Array, state: TDState, runner: Runner) -> tuple[TDState, Runner]:
+        return episodes.learn_from_episode(self, key, state, runner, self._is_weighted)
+
+    def has_failed(self, state: TDState) -> Array:
+        return state.memory.overflowed
+
+    @property
+    def _is_weighted(self) -> bool:
+        return self.importance == "weighted" and self.behaviour_policy is not None
