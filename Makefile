@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+EXPERIMENTS = $(filter-out %/demo.py %/reporting.py,$(wildcard experiments/*.py))
 
-.PHONY: demo test lint bench bench-peers experiments
+.PHONY: demo test lint bench bench-peers experiments gallery
 
 demo: $(VENV)/.has-base
 	$(BIN)/python experiments/demo.py
@@ -20,6 +21,7 @@ bench: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/learning.py
 	$(BIN)/python benchmarks/planning.py
 	$(BIN)/python benchmarks/tiles.py
+	$(BIN)/python benchmarks/agents.py
 	$(MAKE) bench-peers VENV=$(VENV)-peers
 
 # gymnax and rejax hold JAX back, so they get an environment of their own.
@@ -28,9 +30,12 @@ bench-peers: $(VENV)/.has-peers
 	$(BIN)/python benchmarks/ppo.py
 
 experiments: $(VENV)/.has-gymnasium
-	for name in control gradient_estimators step_size_by_gradient pocket_cube; do \
-		$(BIN)/python experiments/$$name.py || exit; \
-	done
+	@failed=; for script in $(EXPERIMENTS); do \
+		echo "== $$script"; $(BIN)/python $$script || failed="$$failed $$script"; \
+	done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }
+
+gallery: experiments
+	cp $(subst docs/gallery,results,$(wildcard docs/gallery/*.png)) docs/gallery/
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

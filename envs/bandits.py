@@ -11,7 +11,7 @@ from jax import Array
 from jaxrl.core.env import Env, State, Step
 from jaxrl.core.errors import InputError, whole_number
 from jaxrl.core.keys import branches, unrolled
-from jaxrl.core.sampling import uniform
+from jaxrl.core.sampling import normals, uniform
 from jaxrl.core.settings import Real, field, real, replace
 from jaxrl.core.spaces import Discrete
 from jaxrl.core.vectors import largest, pick
@@ -89,7 +89,7 @@ class GaussianBandit(Bandit):
     spread: Real = field(1.0, minimum=0)
 
     def step(self, key: Array, state: State, action: Array) -> Step:
-        reward = pick(self.means(state), action) + self.noise * jax.random.normal(unrolled(key))
+        reward = pick(self.means(state), action) + self.noise * normals(key, 1)[0]
         return Step(state, reward, jnp.asarray(True))
 
     def _draw(self, key: Array, shape: tuple[int]) -> Array:
@@ -130,7 +130,7 @@ class DriftingBandit(GaussianBandit):
         return state  # The arms go on drifting from one pull to the next.
 
     def step(self, key: Array, state: Array, action: Array) -> Step:
-        moves = self.drift * jax.random.normal(unrolled(*branches(key, 1)), state.shape)
+        moves = self.drift * normals(branches(key, 1)[0], len(state))
         return super().step(key, state, action)._replace(state=state + moves)
 
     def means(self, state: Array) -> Array:

@@ -7,6 +7,7 @@ from jax import Array
 from jaxrl.core.env import Step
 from jaxrl.core.finite import FiniteEnv, Outcomes, Starts
 from jaxrl.core.keys import unrolled
+from jaxrl.core.sampling import normals
 from jaxrl.core.settings import Real, count_field, field
 from jaxrl.core.spaces import Discrete
 
@@ -72,7 +73,7 @@ class MaximisationBias(FiniteEnv):
 
     def step(self, key: Array, state: Array, action: Array) -> Step:
         step = super().step(key, state, action)  # With one outcome, this draws nothing.
-        noise = jnp.where(state == 1, self.noise * jax.random.normal(unrolled(key)), 0)
+        noise = jnp.where(state == 1, self.noise * normals(key, 1)[0], 0)
         return step._replace(reward=step.reward + noise)
 
 

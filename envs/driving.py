@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxrl.core.env import Env, Step
-from jaxrl.core.sampling import uniforms
+from jaxrl.core.sampling import normals, uniforms
 from jaxrl.core.settings import Real, field, positive_field
 from jaxrl.core.spaces import Box
 from jaxrl.core.trigonometry import sine_and_cosine
@@ -67,7 +66,7 @@ class Driving(Env):
     def step(self, key: Array, state: DrivingState, action: Array) -> Step:
         space, seconds, edge = self.action_space, self.time_step, self.lane_width / 2
         wheel, accelerator, brake = map(clip, entries(action), space.low, space.high)
-        gust, surge = entries(self.noise * seconds**0.5 * jax.random.normal(key, (2,)))
+        gust, surge = entries(self.noise * seconds**0.5 * normals(key, 2))
         push = self.acceleration * accelerator - self.braking * brake - self.drag * state.speed
         speed = clip(state.speed + seconds * push, 0, _TOP_SPEED)
         sideways, forwards = sine_and_cosine(self.steering * wheel + self.camber)

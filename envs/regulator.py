@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -10,6 +9,7 @@ from jax import Array
 from jaxrl.core.env import Env, Step
 from jaxrl.core.errors import InputError
 from jaxrl.core.precision import is_traced
+from jaxrl.core.sampling import normals
 from jaxrl.core.settings import Real, field, real
 from jaxrl.core.spaces import Box
 
@@ -62,7 +62,7 @@ class Regulator(Env):
         return Box(-np.inf, np.inf, self.control.shape[1:])
 
     def reset(self, key: Array) -> Array:
-        return jax.random.normal(key, self.control.shape[:1])
+        return normals(key, len(self.control))
 
     def step(self, key: Array, state: Array, action: Array) -> Step:
         cost = state @ _times(self.state_cost, state) + action @ _times(self.action_cost, action)

@@ -1,4 +1,4 @@
-"""Monte Carlo has no bias and more variance; TD has less variance, and a bias that fades."""
+"""First-visit Monte Carlo has no bias. TD has one that fades, and at first less variance."""
 
 from typing import Any
 

@@ -16,19 +16,17 @@ expect(
     f"{best.start_value:.8f}, known {KNOWN}",
 )
 sweeps = np.arange(1, 21)
-plans = (
-    jaxrl.solve(MDP, DISCOUNT, horizon=count).action_values[0].argmax(axis=1) for count in sweeps
-)
+plans = jaxrl.solve(MDP, DISCOUNT, horizon=len(sweeps)).action_values[::-1].argmax(axis=2)
 gaps = [best.start_value - jaxrl.expected_return(MDP, plan, DISCOUNT) for plan in plans]
 
-learners = {"Q-learning": agents.QLearning(1, DISCOUNT), "Dyna-Q": agents.DynaQ(1, DISCOUNT)}
-results = jaxrl.sweep(learners, ENV, seeds=32, steps=200_000, points=50, metrics="suboptimality")
-worst = float(results["suboptimality"].sel(agent="Q-learning")[:, -1].max())
-expect(
-    "Q-learning ends within 1% of it in every run",
-    worst < 0.01 * KNOWN,
-    f"{worst:.4f} short at worst",
-)
+shared = 1, DISCOUNT, jaxrl.EpsilonGreedy(0.5)
+learners = {"Q-learning": agents.QLearning(*shared), "Dyna-Q": agents.DynaQ(*shared)}
+results = jaxrl.sweep(learners, ENV, seeds=32, steps=200_000, points=40, metrics="suboptimality")
+for name in learners:
+    worst = float(results["suboptimality"].sel(agent=name)[:, -1].max())
+    expect(
+        f"{name} finds an optimal policy in every run", worst < 1e-4, f"{worst:.6f} short at worst"
+    )
 
 figure, [ax] = panels("Taxi: learning from steps, and planning from the model")
 jaxrl.plot.learning_curves(results, "suboptimality", ax=ax)

@@ -5,7 +5,9 @@ from reporting import expect_mean, finish, panels
 import jaxrl
 from jaxrl import agents, envs, features
 
-SHARED = {"discount": 1, "exploration": jaxrl.Greedy(), "features": features.TileCoding(8, 8)}
+# The book's tiles span the places up to the goal, at 0.5, and not Gymnasium's bound of 0.6.
+TILES = features.TileCoding(8, 8, high=[0.5, 0.07])
+SHARED = {"discount": 1, "exploration": jaxrl.Greedy(), "features": TILES}
 LEARNERS = {  # with the known mean length of the first 50 episodes, and its error
     "SARSA, α=0.5/8": (agents.Sarsa(0.5 / 8, **SHARED), 282.3, 0.7),
     "4-step SARSA, α=0.75/8": (agents.NStepSarsa(0.75 / 8, n=4, **SHARED), 224.0, 0.8),

@@ -1,10 +1,12 @@
 """Testing an environment, an agent or a policy against its contract."""
 
+import dataclasses
 import functools
+from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
-import chex
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +16,8 @@ from jaxrl.agents.base import Agent
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.finite import FiniteEnv
-from jaxrl.core.keys import key_at, seed_from
+from jaxrl.core.keys import key_at, seed_from, unrolled
+from jaxrl.core.precision import strongly_typed
 from jaxrl.core.sampling import choose
 from jaxrl.core.settings import settings
 from jaxrl.core.signatures import require_env
@@ -22,9 +25,8 @@ from jaxrl.core.tabulation import tabulate
 from jaxrl.envs import Taxi
 from jaxrl.policies.base import Policy
 from jaxrl.rollouts import rollout
-from jaxrl.runner import POLICY, Runner
-from jaxrl.training.job import Job, require_agent
-from jaxrl.training.metrics import Truth
+from jaxrl.runner import AGENT, POLICY, Runner
+from jaxrl.training.job import count_flaws, require_agent
 
 _STEPS = 300
 _LONG_ITERATIONS = 3
@@ -53,7 +55,7 @@ def check(thing: Env | Agent | Policy, env: Env | None = None) -> None:
         elif isinstance(thing, Agent):
             _check_agent(thing, env)
         else:
-            steps = _repeatably(name, lambda key: rollout(thing, env, key, steps=_STEPS))
+            steps = _purely(name, lambda key: rollout(thing, env, key, steps=_STEPS))()
             _refuse(name, _breaches(env, steps))
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise InputError(
@@ -75,7 +77,7 @@ def _check_env(env: Env) -> None:
     if isinstance(env, FiniteEnv):
         tabulate(env)
     name = type(env).__name__
-    _refuse(name, _breaches(env, _repeatably(name, wander)))
+    _refuse(name, _breaches(env, _purely(name, wander)()))
 
 
 def _check_agent(agent: Agent, env: Env) -> None:
@@ -88,51 +90,49 @@ def _check_agent(agent: Agent, env: Env) -> None:
             jax.debug.callback(seen.append, shown)
             return runner, transition
 
-    def learn(key: Array, kind: type[Runner] = Runner) -> Any:
-        def iterate(carry: tuple[Any, Runner], key: Array) -> tuple[Any, None]:
-            return agent.iterate(key, *carry), None
+    def learn(key: Array, kind: type[Runner] = Runner) -> tuple[Array, Array]:
+        def iterate(carry: tuple[Any, Runner], number: Array) -> tuple[Any, None]:
+            return agent.iterate(unrolled(key_at(seed, AGENT, number)), *carry), None
 
-        job = Job(agent, env, Truth(model), ())
-        run = job.begin(key)
-        first = (
-            run.learning.state,
-            kind(job.runner(run).env, run.seed, run.learning.position, model),
-        )
-        (state, runner), _ = jax.lax.scan(iterate, first, jax.random.split(key, iterations))
-        learning = run.learning._replace(state=state, position=runner.position)
-        return job.measure(run._replace(learning=learning))[0]
+        seed = seed_from(key)
+        runner = dataclasses.replace(kind.start(env, seed, agent.environments), model=model)
+        first = strongly_typed(agent.init(unrolled(key), runner.env))
+        (last, runner), _ = jax.lax.scan(iterate, (first, runner), jnp.arange(iterations))
+        return runner.position.steps, count_flaws(last) > count_flaws(first)
 
     model, stride = require_agent(agent, env), agent.steps_per_iteration
     name, seen = type(agent).__name__, list[Transition]()
     iterations = -(-_STEPS // stride) if stride else _LONG_ITERATIONS
-    runs = _repeatably(name, learn)
-    if stride not in (None, taken := float(runs.learning.position.steps[0] / iterations)):
+    _purely(name, learn)
+    steps, diverged = jax.jit(functools.partial(learn, kind=Watched))(jax.random.key(0))
+    if stride not in (None, taken := int(steps) / iterations):
         raise InputError(
             f"{name} takes {taken:g} steps an iteration, but its steps_per_iteration is {stride}."
         )
-    jax.block_until_ready(jax.jit(functools.partial(learn, kind=Watched))(jax.random.key(0)))
     jax.effects_barrier()
     if seen:
         _refuse(name, _breaches(env, jax.tree.map(lambda *parts: np.stack(parts), *seen)))
-    if runs.diverged.any():
+    if diverged:
         raise InputError(f"The state of {name} is no longer finite after {iterations} iterations.")
 
 
-def _repeatably(name: str, run: Callable[[Array], Any]) -> Any:
-    """Return a batch of runs, after checking that tracing them again gives the same."""
+def _purely(name: str, run: Callable[[Array], Any]) -> Callable[[], Any]:
+    """Return what makes a batch of runs, after checking that tracing them again gives the same."""
     keys = jax.random.split(jax.random.key(0), _RUNS)
-    first, second = (jax.jit(jax.vmap(functools.partial(run)))(keys) for _ in range(2))
-    try:
-        chex.assert_trees_all_equal(first, second)
-    except AssertionError as error:
+    first, second = (jax.jit(jax.vmap(functools.partial(run))).trace(keys) for _ in range(2))
+    lowered = first.lower()
+    # The text of a program may leave out the tables that it closes over.
+    alike = eqx.tree_equal(first.jaxpr.consts, second.jaxpr.consts)
+    if not alike or lowered.as_text() != second.lower().as_text():
         raise InputError(
             f"{name} gives different results for the same key. It must draw only from the keys "
             "that it is given, and keep all that changes in its state."
-        ) from error
-    return first
+        )
+    return lambda: lowered.compile()(keys)
 
 
-def _breaches(env: Env, steps: Transition) -> dict[str, tuple[Array, Array]]:
+@jax.jit
+def _breaches(env: Env, steps: Transition) -> OrderedDict[str, tuple[Array, Array]]:
     """For each fault, return where it occurs in [runs, steps] and the values to quote."""
 
     def outside(space: Any, values: Array) -> tuple[Array, Array]:
@@ -149,10 +149,10 @@ def _breaches(env: Env, steps: Transition) -> dict[str, tuple[Array, Array]]:
         allowed = jnp.take_along_axis(steps.mask, steps.action[..., None], -1)[..., 0]
         found["an action outside the action space"] = outside(env.action_space, steps.action)
         found["a masked action"] = ~allowed, steps.action
-    return found
+    return OrderedDict(found)  # JAX would sort a plain dict.
 
 
 def _refuse(name: str, breaches: dict[str, tuple[Array, Array]]) -> None:
     for fault, (occurs, values) in breaches.items():
-        if occurs.any():
+        if np.asarray(occurs).any():
             raise InputError(f"{name} gave {fault}: {np.asarray(values)[np.asarray(occurs)][0]}.")

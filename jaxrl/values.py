@@ -16,7 +16,7 @@ from jaxrl.core.errors import InputError
 from jaxrl.core.keys import branches
 from jaxrl.core.precision import Sum
 from jaxrl.core.spaces import Discrete, FiniteSpace
-from jaxrl.core.vectors import UNROLL_LIMIT, lookup, pick, stored
+from jaxrl.core.vectors import UNROLL_LIMIT, lookup, pick, stored, stored_together
 from jaxrl.features.base import Features, SparseFeatures
 from jaxrl.features.heads import affine, first_weights
 from jaxrl.features.plain import OneHot
@@ -126,7 +126,8 @@ class Table(ActionValues):
         if self.excess is None:
             array = self.array.at[place].add(amount, wrap_negative_indices=False)
             return type(self)(array, None, self.space)
-        value, excess = Sum(lookup(self.array, *place), lookup(self.excess, *place)).add(amount)
+        held = Sum(lookup(self.array, *place), lookup(self.excess, *place))
+        value, excess = stored_together(*held.add(amount))
         array = self.array.at[place].set(value)
         return type(self)(array, self.excess.at[place].set(excess), self.space)
 

@@ -1,6 +1,8 @@
 import itertools
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from probes import Chain, Corridor, Drift, Fixed, ShortOrLong
 
@@ -24,6 +26,13 @@ class Impure(Drift):
         return jnp.zeros(2) + next(counter)
 
 
+class Shuffled(Drift):
+    def reset(self, key):
+        return jnp.asarray(np.random.default_rng().normal(size=(500, 2)))[
+            jax.random.bits(key) % 500
+        ]
+
+
 class Frozen(Chain):
     gravity: float = jaxrl.field(9.8, static=True)
 
@@ -39,6 +48,7 @@ class Explodes(jaxrl.agents.QLearning):
         (Escapes(), "an observation outside the observation space: 190"),
         (Branches(), "uses a traced value as a Python"),
         (Impure(), "different results for the same key"),
+        (Shuffled(), "different results for the same key"),
         (Frozen(), "Frozen.gravity is a real number"),
         (Fixed(6), "an action outside the action space: 6"),
         (Fixed(5), "a masked action: 5"),

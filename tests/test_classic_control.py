@@ -127,18 +127,18 @@ def test_the_estimated_model_approaches_the_true_one_and_can_be_solved():
 
 
 def test_bonuses_find_what_chance_does_not_and_metrics_ignore_them():
-    plain = agents.QLearning(0.5, 0.99, jaxrl.EpsilonGreedy(0.01))
+    plain = agents.QLearning(0.5, 0.99, jaxrl.EpsilonGreedy(0.03))
     learners = {
         "plain": plain,
-        "counts": agents.CountBonus(plain, 0.3),
-        "curious": agents.Curiosity(plain, 1, step_size=0.02),
+        "counts": agents.CountBonus(plain),
+        "curious": agents.Curiosity(plain),
         "model": agents.ModelBased(0.99, jaxrl.Greedy(), 1),
     }
-    results = jaxrl.sweep(learners, envs.DeepSea(12), seeds=8, steps=60_000, points=5)
+    results = jaxrl.sweep(learners, envs.DeepSea(12), seeds=8, steps=120_000, points=2)
     assert results["return"].max() < 0.9901
     found = results["return"][..., -1].median("seed")
     assert found.sel(agent="plain") < 0.01
-    assert (found.drop_sel(agent="plain") > 0.5).all(), found.values
+    assert (found.drop_sel(agent="plain") > 0.5).all()
 
 
 def test_the_count_bonus_by_hand():
@@ -182,9 +182,19 @@ def test_the_published_testbed(name, settings, known):
     assert abs(rewards.mean() - known) < 4 * np.hypot(0.009, rewards.std() / 512**0.5)
 
 
+@pytest.mark.parametrize("count", [3, 13])
+def test_normal_draws_against_scipy(count):
+    drawn = jax.jit(jax.vmap(lambda key: sampling.normals(key, count)))(
+        jax.random.split(KEY, 10**4)
+    )
+    assert stats.kstest(np.ravel(drawn), "norm").pvalue > 1e-3
+    for moment in (drawn, drawn**2):
+        assert abs(np.corrcoef(moment.T) - np.eye(count)).max() < 0.045
+
+
 def test_beta_draws_against_scipy():
     first, second = np.float32([1, 1, 2.5, 40, 3e6]), np.float32([1, 7, 1.5, 9, 1e6])
-    drawn = jax.vmap(lambda key: sampling.beta(key, first, second))(jax.random.split(KEY, 20_000))
+    drawn = jax.vmap(lambda key: sampling.betas(key, first, second))(jax.random.split(KEY, 20_000))
     assert stats.kstest(stats.beta(first, second).cdf(drawn), "uniform").pvalue.min() > 1e-3
 
 

@@ -9,6 +9,7 @@ from scipy import stats
 
 import jaxrl
 from jaxrl import envs
+from jaxrl.core.signatures import require_env
 
 CUSTOM = ["FSFHF", "HFFFS", "FFGHF"]
 PORTS = [
@@ -53,10 +54,14 @@ def test_taxi_masks_only_when_asked():
 
 
 @pytest.mark.parametrize("name", envs.registry)
-def test_contract(name, precision):
-    env = envs.make(name)
-    jaxrl.check(env)
-    traces = []
+def test_contract(name):
+    jaxrl.check(envs.make(name))
+
+
+@pytest.mark.parametrize("name", envs.registry)
+def test_environments_keep_their_precision_and_trace_once(name, precision):
+    env, traces = envs.make(name), []
+    require_env(env)
 
     @jax.jit
     @lambda function: jax.vmap(function, (None, 0))
@@ -66,10 +71,10 @@ def test_contract(name, precision):
         return env.step(key, env.reset(key), env.action_space.sample(key))
 
     keys = jax.random.split(KEY, 3)
-    step = first_step(env, keys)
+    step = first_step.eval_shape(env, keys)
     assert step.reward.dtype == precision
     assert step.reward.shape == step.terminated.shape == (3,)
-    first_step(jax.tree.map(lambda x: x / 2 if isinstance(x, float) else x, env), keys)
+    first_step.eval_shape(jax.tree.map(lambda x: x / 2 if isinstance(x, float) else x, env), keys)
     assert len(traces) == 1
 
 

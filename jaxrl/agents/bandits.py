@@ -5,7 +5,6 @@ Each keeps a row for every observation, so they also serve where there is a cont
 
 from typing import Any, ClassVar, Literal, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -13,7 +12,7 @@ from jaxrl.agents.base import Agent
 from jaxrl.agents.estimate import TDState
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.keys import branches
-from jaxrl.core.sampling import beta
+from jaxrl.core.sampling import betas, normals
 from jaxrl.core.settings import Real, Schedule, choice_field, field, flag_field, positive_field
 from jaxrl.core.vectors import each, total
 from jaxrl.features import OneHot
@@ -112,13 +111,15 @@ class ThompsonSampling(_Averaging):
         draw_key, tie_key = branches(key, 2)
         if self.likelihood == "bernoulli":
             means = jnp.clip(means, 0, 1)
-            drawn = beta(draw_key, 1 + pulls * means, 1 + pulls * (1 - means))
+            drawn = betas(draw_key, 1 + pulls * means, 1 + pulls * (1 - means))
         else:
-            prior_pulls = (self.noise / self.prior_std) ** 2
-            centres = means + (self.prior_mean - means) * prior_pulls / (pulls + prior_pulls)
-            spreads = self.noise * jax.lax.rsqrt(pulls + prior_pulls)
-            drawn = centres + spreads * jax.random.normal(draw_key, means.shape)
+            drawn = each(self._posterior_draw, means, pulls, normals(draw_key, len(means)))
         return state, Greedy()(drawn, mask).sample(tie_key)
+
+    def _posterior_draw(self, mean: Array, pulls: Array, normal: Array) -> Array:
+        prior_pulls = (self.noise / self.prior_std) ** 2
+        centre = mean + (self.prior_mean - mean) * prior_pulls / (pulls + prior_pulls)
+        return centre + self.noise * normal / jnp.sqrt(pulls + prior_pulls)
 
     def has_failed(self, state: Any) -> Array:
         means = state.action_values.array

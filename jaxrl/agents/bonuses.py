@@ -117,9 +117,9 @@ class CountBonus(BonusAgent):
     def pay(self, memory: Any, env: Env, steps: Transition, real: Array) -> tuple[Any, Array]:
         features, counts = memory
         places = jax.vmap(features.active)(steps.observation), _columns(env, steps)[:, None]
-        before = lookup(counts, *places).astype(float).mean(axis=1)
         counts = counts.at[places].add(real[:, None].astype(jnp.int32))
-        return (features, counts), self.scale * jax.lax.rsqrt(before + 1)
+        times = lookup(counts, *places).astype(float).mean(axis=1)
+        return (features, counts), self.scale * jax.lax.rsqrt(jnp.maximum(times, 1))
 
 
 class Curiosity(BonusAgent):
@@ -129,11 +129,11 @@ class Curiosity(BonusAgent):
     one. For others, it is a network that predicts their change. What is random never stops paying.
 
     Attributes:
-        step_size: The model's. By default 0.1 for a table, and 0.003, with Adam, for a network.
+        step_size: The model's. A network's optimiser is Adam.
         features: The network, over the observation and the action.
     """
 
-    step_size: Real = field(None, minimum=0, optional=True, kw_only=True)
+    step_size: Real = field(0.003, minimum=0, kw_only=True)
     features: Features | None = features_field(kw_only=True)
 
     def blank(self, key: Array, env: Env) -> Any:
@@ -167,8 +167,7 @@ class Curiosity(BonusAgent):
         # Environments in the same place share one step, which would otherwise overshoot.
         alike = (place[0][:, None] == place[0][None]) & (place[1][:, None] == place[1][None])
         shares = real / jnp.maximum((alike & real[None]).sum(axis=1), 1)
-        step_size = 0.1 if self.step_size is None else self.step_size
-        return table.at[place].add(step_size * shares[:, None] * errors), errors
+        return table.at[place].add(self.step_size * shares[:, None] * errors), errors
 
     def _by_network(
         self, memory: Any, env: Env, steps: Transition, real: Array
@@ -187,7 +186,7 @@ class Curiosity(BonusAgent):
 
     @property
     def _descent(self) -> Descent:
-        return Descent(optax.adam, 0.003 if self.step_size is None else self.step_size)
+        return Descent(optax.adam, self.step_size)
 
 
 def _columns(env: Env, steps: Transition) -> Array:

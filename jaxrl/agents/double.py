@@ -9,7 +9,7 @@ from jaxrl.agents.td import QLearning
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.sampling import uniform_index
-from jaxrl.core.vectors import each, total
+from jaxrl.core.vectors import each, stored, total
 from jaxrl.policies.distributions import Categorical
 from jaxrl.policies.exploration import Greedy
 from jaxrl.policies.tabular import ValuePolicy
@@ -45,14 +45,15 @@ class DoubleQLearning(QLearning):
 
     def backup(self, key: Array, state: TDState, transition: Transition) -> tuple[TDState, Backup]:
         state, backup = super().backup(key, state, transition._replace(next_mask=None))
-        first, second = jnp.split(state.action_values(transition.next_observation), 2)
-        coin = uniform_index(key, 2)
-        own, other = (
-            each(lambda a, b: jnp.where(coin == 0, a, b), *pair)
-            for pair in ((first, second), (second, first))
+        values, ahead = state.action_values, transition.next_observation
+        actions = values.weights.shape[-1] // 2
+        own = stored(uniform_index(key, 2)) * actions
+        choosing, valuing = (
+            each(lambda action, first=first: values.at(ahead, first + action), jnp.arange(actions))
+            for first in (own, actions - own)
         )
-        terms = backup.reward, backup.discount, own, other, transition.next_mask
-        place = transition.observation, transition.action + coin * len(first)
+        terms = backup.reward, backup.discount, choosing, valuing, transition.next_mask
+        place = transition.observation, own + transition.action
         return state, backup._replace(place=place, target=rules.double_q_target(*terms))
 
     def policy(self, state: TDState) -> ValuePolicy:

@@ -14,7 +14,7 @@ from jaxrl.core.keys import branches
 from jaxrl.core.sampling import choose, uniform_index
 from jaxrl.core.settings import Real, count_field, field
 from jaxrl.core.spaces import FiniteSpace
-from jaxrl.core.vectors import each, largest, lookup
+from jaxrl.core.vectors import each, lookup
 from jaxrl.values import Table
 
 
@@ -27,6 +27,7 @@ class Recollection(NamedTuple):
     )
     times: Table  # int: when
     masks: Array | None  # bool[observations, actions], unless every action is always allowed
+    stays: Array  # int[observations]: how often each was acted in
     visited: Array  # int[observations]: those that were acted in, in order
     count: Array  # int[]: of those
 
@@ -38,13 +39,13 @@ class Recollection(NamedTuple):
         whole = Table.init(env, dtype=jnp.int32)
         masks = jnp.ones(whole.array.shape, bool) if overrides(env, "action_mask") else None
         rows = jnp.zeros(len(whole.array) + 1, jnp.int32)
-        return cls(Table.init(env), whole, whole, masks, rows, jnp.zeros((), jnp.int32))
+        return cls(Table.init(env), whole, whole, masks, rows[1:], rows, jnp.zeros((), jnp.int32))
 
     def remember(self, step: Transition, time: Array) -> Self:
         """Return the model with `step` in place of what its action led to before."""
         place, space = (step.observation, step.action), self.rewards.space
         row, after = space.index(step.observation), space.index(step.next_observation)
-        is_new = largest(abs(self.successors(step.observation))) == 0
+        stays = self.stays.at[row].add(1)
         masks = self.masks
         if masks is not None:
             masks = masks.at[row].set(step.mask).at[after].set(step.next_mask)
@@ -53,8 +54,9 @@ class Recollection(NamedTuple):
             self.successors.set(*place, jnp.where(step.terminated, -1 - after, 1 + after)),
             self.times.set(*place, time),
             masks,
+            stays,
             self.visited.at[self.count].set(row),
-            self.count + is_new,
+            self.count + (lookup(stays, row) == 1),
         )
 
     def imagine(self, key: Array, untried: bool) -> Transition:

@@ -72,12 +72,18 @@ class TDState(NamedTuple):
         active: Array | bool = True,
     ) -> Self:
         """Return the state with one value moved `weight` × the step size of the way to `target`."""
-        value = self.action_values.at(*place)
-        count = None if self.visits is None else self.visits.at(*place)
-        step_size = value_of(step_size, self.steps, count).astype(value.dtype)
+        state, value = self.visited(place, active), self.action_values.at(*place)
+        step_size = state.step_size_at(place, step_size, active).astype(value.dtype)
         amount = jnp.where(active, weight * step_size * (target - value), 0)
-        moved = self._replace(action_values=self.action_values.add(*place, amount))
-        return moved.visited(place, active)
+        return state._replace(action_values=self.action_values.add(*place, amount))
+
+    def step_size_at(self, place: Place, step_size: Real | Schedule, counted: Any = True) -> Array:
+        """Return the step size for a visit that is already counted.
+
+        A count is read after it is written. Read before, XLA would copy the table to keep it.
+        """
+        earlier = None if self.visits is None else self.visits.at(*place) - counted
+        return value_of(step_size, self.steps, earlier)
 
     def visited(self, place: Place, active: Array | bool = True) -> Self:
         """Return the state with a visit counted, if it counts them."""

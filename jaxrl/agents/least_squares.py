@@ -11,6 +11,7 @@ from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.precision import Sum
 from jaxrl.core.settings import Real, field, positive_field
+from jaxrl.core.vectors import stored_together
 from jaxrl.features import Features, SparseFeatures
 from jaxrl.features.plain import usual_features
 from jaxrl.values import StateValues
@@ -84,5 +85,5 @@ def _add_outer(sums: Sum, rows: Array, columns: Array, amount: Any) -> Sum:
 
 def _add_at(sums: Sum, rows: Array, columns: Array, amount: Any) -> Sum:
     places = rows[:, None], columns[None]
-    changed = jax.tree.map(lambda part: part[places], sums).add(amount)
+    changed = Sum(*stored_together(*Sum(sums.value[places], sums.excess[places]).add(amount)))
     return jax.tree.map(lambda part, new: part.at[places].set(new), sums, changed)

@@ -13,7 +13,7 @@ from jaxrl.core.errors import whole_number
 from jaxrl.core.finite import FiniteEnv, listed_outcomes
 from jaxrl.core.mdp import MDP
 from jaxrl.core.settings import Real, count_field, field
-from jaxrl.core.vectors import largest, lookup
+from jaxrl.core.vectors import largest, lookup, stored
 from jaxrl.policies.exploration import EpsilonGreedy, Exploration, Greedy, exploration_field
 from jaxrl.policies.tabular import ValuePolicy
 from jaxrl.values import Table
@@ -88,7 +88,7 @@ class ModelBased(Agent):
         def plan(turn: Array, found: tuple[Array, Array]) -> tuple[Array, Array]:
             sweep = (state.steps * self.planning_steps + turn).astype(jnp.uint32) % rows
             row = jnp.where(turn == self.planning_steps, left, sweep.astype(jnp.int32))
-            backed_up = self._backup(model, found[1], row)
+            backed_up = stored(self._backup(model, found[1], row))
             best = largest(jnp.where(lookup(model.masks, row), backed_up, -jnp.inf))
             return found[0].at[row].set(backed_up), found[1].at[row].set(best)
 
@@ -146,14 +146,17 @@ def _counted(model: Counts, step: Transition) -> Counts:
     space, place = model.mean_rewards.space, (step.observation, step.action)
     row = space.index(step.observation)
     after = jnp.where(step.terminated, space.n, space.index(step.next_observation))
-    counts = lookup(model.counts, row, step.action)
-    fits = (counts == 0) | (lookup(model.successors, row, step.action) == after)
-    slot = row, step.action, jnp.argmax(fits)
-    change = (step.reward - model.mean_rewards.at(*place)) / (counts.sum() + 1)
+    unused = lookup(model.counts, row, step.action) == 0
+    fits = unused | (lookup(model.successors, row, step.action) == after)
+    slots = jnp.arange(len(fits), dtype=jnp.int32)
+    slot = stored(jnp.where(fits, slots, len(fits)).min())  # Past the end, the writes are dropped.
+    counts = model.counts.at[row, step.action, slot].add(1)
+    taken = jnp.maximum(lookup(counts, row, step.action).sum(), 1)
+    change = (step.reward - model.mean_rewards.at(*place)) / taken
     return Counts(
-        model.successors.at[slot].set(after),
-        model.counts.at[slot].add(1),
+        model.successors.at[row, step.action, slot].set(after),
+        counts,
         model.mean_rewards.add(*place, change),
         model.masks if step.mask is None else model.masks.at[row].set(step.mask),
-        model.overflowed | ~fits.any(),
+        model.overflowed | (slot == len(fits)),
     )

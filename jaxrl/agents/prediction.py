@@ -18,6 +18,7 @@ from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.precision import is_traced
 from jaxrl.core.settings import Real, Schedule, choice_field, count_field, field, flag_field
+from jaxrl.core.vectors import stored_together
 from jaxrl.features import Features
 from jaxrl.features.base import features_field
 from jaxrl.policies.base import Policy
@@ -225,14 +226,15 @@ class TDC(TD):
     def update(self, key: Array, state: TDState, transition: Transition) -> TDState:
         backup = self.backup(key, state, transition)[1]
         place, ahead = backup.place, (transition.next_observation, backup.place[1])
-        count = None if state.visits is None else state.visits.at(*place)
+        state = state.visited(place)
         step_size, correction_step_size = (
-            backup.ratio * value_of(size, state.steps, count)
+            backup.ratio * state.step_size_at(place, size)
             for size in (self.step_size, self.correction_step_size)
         )
-        error, expected = backup.target - state.action_values.at(*place), state.memory.at(*place)
+        error = backup.target - state.action_values.at(*place)
+        error, expected = stored_together(error, state.memory.at(*place))
         values = state.action_values.add(*place, step_size * error)
-        return state.visited(place)._replace(
+        return state._replace(
             action_values=values.add(*ahead, -step_size * backup.discount * expected),
             steps=state.steps + 1,
             memory=state.memory.add(*place, correction_step_size * (error - expected)),

@@ -52,6 +52,12 @@ def _matrix_flops(jaxpr: Any) -> int:
     return flops
 
 
+def runs_per_kernel(bytes_per_run: int) -> int:
+    """Return how many runs one kernel should hold. It has little overhead to spread."""
+    # XLA 0.12 takes a kernel apart again if independent steps in it each touch 256 KiB.
+    return 8 if _VERSION >= (0, 12) and bytes_per_run > 2**14 else 32
+
+
 def as_one_kernel(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Array]:
     """Call `function` as one kernel. The outermost `jit` needs `compiler_options` for this.
 

@@ -61,12 +61,11 @@ def random_word(key: Array) -> Array:
     return jax.random.bits(key, (), jnp.uint32)
 
 
-def random_words(key: Array, count: int) -> list[Array]:
-    """Return a few independent uint32 draws. A hash gives two words, and this uses both."""
-    if jax.random.key_impl(key) != _THREEFRY:
-        return entries(jax.random.bits(key, (count,), jnp.uint32))
-    pairs = (_hash(jax.random.key_data(key), np.uint32(n)) for n in range(-(-count // 2)))
-    return [word for pair in pairs for word in pair][:count]
+def random_pair(key: Array, counters: ArrayLike) -> tuple[Array, Array]:
+    """Return two independent uint32 draws for each counter, from one hash."""
+    native = jax.random.key_impl(unrolled(key)) == _UNROLLED
+    words = jax.random.key_data(key) if native else jax.random.bits(key, (2,), jnp.uint32)
+    return _hash(words, jnp.asarray(counters).astype(jnp.uint32))
 
 
 @jax.jit

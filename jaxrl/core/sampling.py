@@ -1,14 +1,15 @@
 """Drawing one of finitely many choices, from a single random word."""
 
 import itertools
+import math
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrl.core.keys import branches, random_word, random_words
-from jaxrl.core.vectors import UNROLL_LIMIT, entries, stored
+from jaxrl.core.keys import random_pair, random_word
+from jaxrl.core.trigonometry import sine_and_cosine
+from jaxrl.core.vectors import UNROLL_LIMIT, each, entries, stored
 
 
 def uniform(key: Array, dtype: Any) -> Array:
@@ -18,7 +19,7 @@ def uniform(key: Array, dtype: Any) -> Array:
 
 def uniforms(key: Array, count: int) -> list[Array]:
     """Draw a few numbers as `uniform` does, in the default float type."""
-    return [_fraction(word, float) for word in random_words(key, count)]
+    return [draw for number in range(0, count, 2) for draw in _uniform_pair(key, number)][:count]
 
 
 def uniform_index(key: Array, count: Any) -> Array:
@@ -50,31 +51,53 @@ def choose_between(key: Array, edges: Array) -> Array:
     return jnp.searchsorted(edges, draw, side="right", method="scan_unrolled").astype(jnp.int32)
 
 
-def beta(key: Array, first: Array, second: Array) -> Array:
-    """Draw from beta distributions whose parameters are 1 or more, much faster than JAX does.
+def normals(key: Array, count: int) -> Array:
+    """Draw a vector of standard normals. A short one is drawn in a way that vectorises over runs."""
+    if count > UNROLL_LIMIT:
+        return jnp.concatenate(_normal_pair(key, jnp.arange(-(-count // 2))))[:count]
+    return jnp.stack([draw for n in range(0, count, 2) for draw in _normal_pair(key, n)][:count])
 
-    Each is a ratio of gammas (Marsaglia and Tsang, 2000). JAX takes them one at a time.
+
+def betas(key: Array, first: Array, second: Array) -> Array:
+    """Draw from a vector of beta distributions whose parameters are 1 or more.
+
+    Each is a ratio of two gammas, and all are tried at once, where JAX takes them one at a time.
     """
-    centre = jnp.stack([first, second]) - 1 / 3
+    shapes = lax.stop_gradient((first, second))
 
-    def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        drawn, number = carry
-        normal_key, test_key = branches(jax.random.fold_in(key, number), 2)
-        normal = jax.random.normal(normal_key, centre.shape)
-        shift = normal * lax.rsqrt(9 * centre)
-        # log(1 + s) less its first three terms. The series keeps large counts from cancelling.
-        series = shift**4 * (-1 / 4 + shift * (1 / 5 - shift / 6))
-        direct = jnp.log1p(shift) - shift * (1 - shift * (1 / 2 - shift / 3))
-        log_chance = 3 * centre * jnp.where(abs(shift) < 0.05, series, direct)
-        accepted = jax.random.uniform(test_key, centre.shape) < jnp.exp(log_chance)
-        return jnp.where((drawn == 0) & accepted, centre * (1 + shift) ** 3, drawn), number + 1
+    def attempt(drawn: Array, counter: Array, *shapes: Array) -> Array:
+        tries = _normal_pair(key, 2 * counter), _uniform_pair(key, 2 * counter + 1)
+        a, b = map(_gamma_or_zero, shapes, *tries)
+        return jnp.where((drawn < 0) & (a != 0) & (b != 0), a / (a + b), drawn)
 
-    def waits(carry: tuple[Array, Array]) -> Array:
-        return ((carry[0] == 0) & jnp.isfinite(centre)).any()
+    def again(carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        return each(attempt, *carry, *shapes), carry[1] + len(first)
 
-    centre = lax.stop_gradient(centre)
-    gammas = lax.while_loop(waits, attempt, (jnp.zeros_like(centre), jnp.int32(0)))[0]
-    return gammas[0] / (gammas[0] + gammas[1])
+    undrawn = jnp.full_like(first, -1), jnp.arange(len(first))
+    return lax.while_loop(lambda carry: (carry[0] < 0).any(), again, undrawn)[0]
+
+
+def _gamma_or_zero(shape: Array, normal: Array, test: Array) -> Array:
+    """Return Marsaglia and Tsang's (2000) candidate, or 0 if it is rejected."""
+    centre = shape - 1 / 3
+    shift = normal / jnp.sqrt(9 * centre)
+    # log(1 + s) less its first three terms. The series keeps large shapes from cancelling.
+    series = shift**4 * (-1 / 4 + shift * (1 / 5 - shift / 6))
+    direct = jnp.log(jnp.maximum(1 + shift, 0)) - shift * (1 - shift * (1 / 2 - shift / 3))
+    chance = jnp.exp(3 * centre * jnp.where(abs(shift) < 0.05, series, direct))
+    return jnp.where(test >= chance, 0, centre * (1 + shift) ** 3)
+
+
+def _uniform_pair(key: Array, counters: Any) -> tuple[Array, Array]:
+    first, second = random_pair(key, counters)
+    return _fraction(first, float), _fraction(second, float)
+
+
+def _normal_pair(key: Array, counters: Any) -> tuple[Array, Array]:
+    """Box and Muller's (1958) transform."""
+    far, around = _uniform_pair(key, counters)
+    radius, (sin, cos) = jnp.sqrt(-2 * jnp.log(1 - far)), sine_and_cosine(math.tau * around)
+    return radius * sin, radius * cos
 
 
 def _fraction(word: Array, dtype: Any) -> Array:

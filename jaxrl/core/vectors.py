@@ -59,6 +59,14 @@ def stored(value: Array) -> Array:
     return jnp.sqrt(value.astype(jnp.float32) ** 2 + 0.5).astype(value.dtype)
 
 
+def stored_together(*values: Array) -> list[Array]:
+    """Return floats of one shape unchanged, but all worked out before any is used.
+
+    Otherwise XLA may put off a read until after a write to the same table, and copy the table.
+    """
+    return entries(stored(jnp.stack(values)))
+
+
 def clip(value: Array, low: ArrayLike, high: ArrayLike) -> Array:
     """Do as `jnp.clip`, but keep the whole gradient at a bound, where that gives half."""
     return jnp.where(value < low, low, jnp.where(value > high, high, value))

@@ -10,7 +10,7 @@ from jax import Array
 from jax.scipy.special import erfc
 from jax.typing import ArrayLike
 
-from jaxrl.core.keys import unrolled
+from jaxrl.core.sampling import normals
 from jaxrl.core.vectors import clip
 from jaxrl.policies.distributions import Distribution
 
@@ -58,7 +58,7 @@ class Gaussian(Distribution):
         return jnp.exp(self.log_std)
 
     def sample(self, key: Array) -> Array:
-        return self.mean + self.std * jax.random.normal(unrolled(key), self.mean.shape)
+        return self.mean + self.std * normals(key, self.mean.size).reshape(self.mean.shape)
 
     def mode(self) -> Array:
         return self.mean

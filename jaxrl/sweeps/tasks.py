@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxrl.core.kernels import on_cpu
+from jaxrl.core.kernels import on_cpu, runs_per_kernel
 from jaxrl.training.blocks import Signature, program
 from jaxrl.training.job import Job
 from jaxrl.training.plan import Plan
@@ -74,8 +74,9 @@ class Group:
         if not on_cpu():
             most, budget, share = 2**16, 2**31, self.runs
         else:
-            # One kernel has little overhead to spread, and does best with its block in the cache.
-            most, budget, share = 64 if self.program.steps_fuse else 256, 2**26, -(-self.runs // 2)
+            fused = self.program.steps_fuse
+            most = runs_per_kernel(self.program.bytes_per_run) if fused else 256
+            budget, share = 2**26, -(-self.runs // 2)
         fitting = max(1, budget // self.program.bytes_per_run)
         return min(most, 1 << fitting.bit_length() - 1, 1 << (share - 1).bit_length())
 

@@ -77,7 +77,7 @@ class Job(eqx.Module):
         point = position.steps, position.episodes, position.episode.age.sum(dtype=jnp.int32)
         steps, episodes, age = (new - old for new, old in zip(point, run.last_point, strict=True))
         paid = position.returns.value + position.episode.paid.value.sum()
-        diverged = run.diverged | (_flaws(state) > run.flaws) | ~jnp.isfinite(paid)
+        diverged = run.diverged | (count_flaws(state) > run.flaws) | ~jnp.isfinite(paid)
         failed = self.agent.has_failed(state)
         built_in = {
             "return": lambda: _mean(position.returns.value, episodes),
@@ -128,7 +128,7 @@ def _start(agent: Agent, env: Env, key: Array) -> Checkpoint:
     runner = Runner.start(env, seed, agent.environments)
     state = strongly_typed(agent.init(unrolled(key_at(seed, AGENT_INIT)), runner.env))
     learning = Learning(state, runner.position._replace(regret=Sum.zero()), zero)
-    return Checkpoint(seed, seed, learning, (zero,) * 3, _flaws(state), *jnp.zeros(2, bool))
+    return Checkpoint(seed, seed, learning, (zero,) * 3, count_flaws(state), *jnp.zeros(2, bool))
 
 
 def require_agent(agent: Any, env: Any, metrics: Metrics = (), model: Any = None) -> Any:
@@ -164,7 +164,8 @@ def _mean(amount: Array, count: Array) -> Array:
     return jnp.where(count > 0, amount.astype(float) / safe, jnp.nan)
 
 
-def _flaws(state: Any) -> Array:
+def count_flaws(state: Any) -> Array:
+    """Return how many numbers of a state are not finite."""
     leaves = filter(eqx.is_inexact_array, jax.tree.leaves(state))
     counts = (jnp.sum(~jnp.isfinite(leaf), dtype=jnp.int32) for leaf in leaves)
     return sum(counts, jnp.zeros((), jnp.int32))

@@ -1,5 +1,7 @@
 """Eligibility traces (Sutton and Barto, chapter 12). Being exact, they touch every weight."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -7,6 +9,7 @@ from jaxrl.agents.estimate import Backup, TDState
 from jaxrl.core.constants import map_trained
 from jaxrl.core.errors import InputError
 from jaxrl.core.settings import Real, Schedule
+from jaxrl.core.vectors import stored
 from jaxrl.features import SparseFeatures
 from jaxrl.schedules import counts_visits, value_of
 from jaxrl.values import ActionValues, LinearValues
@@ -44,9 +47,18 @@ def fading(backup: Backup, decay: Real) -> Array:
 
 def along(values: ActionValues, traces: ActionValues, amount: Array) -> ActionValues:
     """Return values + amount × traces."""
-    return map_trained(lambda weights, trace: weights + amount * trace, values, traces)
+    amount = stored(jnp.asarray(amount, float))
+    return _flatly(lambda weights, trace: weights + amount * trace, values, traces)
 
 
 def scaled(traces: ActionValues, factor: Array) -> ActionValues:
     """Return factor × traces."""
-    return map_trained(lambda trace: factor * trace, traces)
+    factor = stored(jnp.asarray(factor, float))
+    return _flatly(lambda trace: factor * trace, traces)
+
+
+def _flatly(function: Callable[..., Array], *trees: ActionValues) -> ActionValues:
+    """Map over whole tables as vectors, since a short last axis would not be vectorised."""
+    return map_trained(
+        lambda *parts: function(*map(jnp.ravel, parts)).reshape(parts[0].shape), *trees
+    )
