@@ -48,8 +48,8 @@ class WindyGrid(Grid):
 
     def arrive(self, state: Array, action: Array, cells: Array) -> tuple[Array, Any, Any]:
         """Add the move and the wind of the column that it leaves, and only then meet the edges."""
-        (rows, columns), move = self.shape, lookup(np.int32(self.directions), action)
+        (rows, columns), move = self.shape, lookup(np.array(self.directions, np.int32), action)
         row, column = state // columns, state % columns
-        row = jnp.clip(row + move[0] - lookup(np.int32(_WIND), column), 0, rows - 1)
+        row = jnp.clip(row + move[0] - lookup(np.array(_WIND, np.int32), column), 0, rows - 1)
         cell = row * columns + jnp.clip(column + move[1], 0, columns - 1)
         return cell[None], -1.0, cell == _GOAL

@@ -1,4 +1,4 @@
-"""Off-policy TD diverges on Baird's counterexample, and TDC does not (Sutton and Barto, 11.2, 11.7)."""
+"""Off-policy TD diverges on Baird's counterexample, and TDC does not (Baird, 1995)."""
 
 from typing import Any
 
@@ -24,7 +24,7 @@ def weights(agent: Any, state: Any) -> jax.Array:
 
 
 def mean_td_weights(steps: int) -> np.ndarray:
-    """Follow E[w; state] exactly. A step's state is where the last led, so it is not independent."""
+    """Follow E[w; state] exactly, since each step's state depends on the action before."""
     x, parts = ENV.feature_vectors, np.tile(ENV.initial_weights / 7, (7, 1))
     for _ in range(steps):
         solid = parts + 0.01 * 7 * (parts * (0.99 * x[6] - x)).sum(axis=1, keepdims=True) * x

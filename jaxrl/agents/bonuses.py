@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -177,7 +178,7 @@ class Curiosity(BonusAgent):
         inputs = jnp.hstack([before, jax.vmap(_action_features(env.action_space))(steps.action)])
 
         def errors(model: Any) -> Array:
-            return after - before - jax.vmap(lambda row: affine(*model, row))(inputs)
+            return after - before - jax.vmap(functools.partial(affine, *model))(inputs)
 
         def loss(model: Any) -> Array:
             return jnp.mean(real[:, None] * errors(model) ** 2)

@@ -29,7 +29,7 @@ class Recollection(NamedTuple):
     masks: Array | None  # bool[observations, actions], unless every action is always allowed
     stays: Array  # int[observations]: how often each was acted in
     visited: Array  # int[observations]: those that were acted in, in order
-    count: Array  # int[]: of those
+    known: Array  # int[]: of those
 
     @classmethod
     def init(cls, env: Env) -> Self:
@@ -55,14 +55,14 @@ class Recollection(NamedTuple):
             self.times.set(*place, time),
             masks,
             stays,
-            self.visited.at[self.count].set(row),
-            self.count + (lookup(stays, row) == 1),
+            self.visited.at[self.known].set(row),
+            self.known + (lookup(stays, row) == 1),
         )
 
     def imagine(self, key: Array, untried: bool) -> Transition:
         """Draw a visited observation and an action. An `untried` one stays put, for nothing."""
         (row_key, action_key), space = branches(key, 2), self.rewards.space
-        row = lookup(self.visited, uniform_index(row_key, self.count))
+        row = lookup(self.visited, uniform_index(row_key, self.known))
         seen, mask = space.member(row), self._mask(row)
         choices = mask if untried else each(lambda code: code != 0, self.successors(seen))
         action = choose(action_key, choices.astype(float))

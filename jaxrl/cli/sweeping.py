@@ -152,7 +152,7 @@ def _metrics_for(env: Any, learners: list[Any], discount: float) -> list[str]:
     if any(agent.steps_per_iteration == 0 for agent in learners):
         return ["suboptimality"]
     if discount < 1:
-        return ["regret", "return"] + ["suboptimality"] * (env.state_count <= _SMALL_MODEL)
+        return ["regret", "return"] + ["suboptimality"] * ((env.state_count or 0) <= _SMALL_MODEL)
     # A policy that may never end is worth −inf, and so is a step into a dead end.
     mdp = jaxrl.tabulate(env)
     best = jaxrl.solve(mdp, discount)

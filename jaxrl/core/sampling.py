@@ -52,7 +52,7 @@ def choose_between(key: Array, edges: Array) -> Array:
 
 
 def normals(key: Array, count: int) -> Array:
-    """Draw a vector of standard normals. A short one is drawn in a way that vectorises over runs."""
+    """Draw a vector of standard normals. The draws of a short one vectorise over runs."""
     if count > UNROLL_LIMIT:
         return jnp.concatenate(_normal_pair(key, jnp.arange(-(-count // 2))))[:count]
     return jnp.stack([draw for n in range(0, count, 2) for draw in _normal_pair(key, n)][:count])

@@ -48,7 +48,7 @@ class Record(NamedTuple):
             raise InputError("first_visit=True needs finitely many observations.")
         averages = weighted and counts_visits(agent.step_size)
         return cls(
-            Steps(blank_places(env, rows), *jnp.zeros((2, rows)), jnp.zeros(rows, bool)),
+            Steps(blank_places(env, rows), jnp.zeros(rows), jnp.zeros(rows), jnp.zeros(rows, bool)),
             Table.init(env, dtype=jnp.int32, columns=columns) if agent.first_visit else None,
             Table.init(env, columns=columns, compensated=True) if averages else None,
             jnp.asarray(False),
@@ -70,7 +70,7 @@ def learn_from_episode(
         runner, transition = runner.step(
             agent.act(now, state, runner.observation, runner.mask)[1], active
         )
-        backup, counts = agent.backup(now, state, transition)[1], True
+        backup, counts = agent.backup(now, state, transition)[1], active
         if (visits := record.last_visits) is not None:
             last = visits.at(*backup.place)
             counts, visits = (

@@ -25,7 +25,8 @@ class Window(NamedTuple):
     @classmethod
     def init(cls, env: Env, length: int) -> Self:
         """Return an empty window."""
-        return cls(blank_places(env, length), *jnp.zeros((3, length)), jnp.zeros((), jnp.int32))
+        zeros = jnp.zeros(length)
+        return cls(blank_places(env, length), zeros, zeros, zeros, jnp.zeros((), jnp.int32))
 
 
 def learn_in_window(state: TDState, backup: Backup, step_size: Real | Schedule) -> TDState:
