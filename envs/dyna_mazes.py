@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -11,7 +10,7 @@ from jaxrl.core.env import Env, Step
 from jaxrl.core.errors import InputError
 from jaxrl.core.settings import Real, count_field, field
 from jaxrl.core.spaces import Discrete
-from jaxrl.core.vectors import lookup
+from jaxrl.core.vectors import lookup, select
 from jaxrl.envs.grid import WALL, parse_layout
 from jaxrl.envs.grid_world import GridWorld
 
@@ -85,8 +84,7 @@ class ChangingMaze(Env):
         return state.cell
 
     def _either(self, state: MazeState, before: Any, after: Any) -> Any:
-        early = state.clock < self.change_at
-        return jax.tree.map(lambda old, new: jnp.where(early, old, new), before, after)
+        return select(state.clock < self.change_at, before, after)
 
 
 class BlockingMaze(ChangingMaze):

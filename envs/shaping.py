@@ -12,6 +12,7 @@ from jax import Array
 from jaxrl.core.env import Env, State, Step
 from jaxrl.core.errors import InputError
 from jaxrl.core.finite import FiniteEnv, Outcomes, Starts, listed_outcomes
+from jaxrl.core.precision import is_traced
 from jaxrl.core.settings import Real, field
 from jaxrl.core.signatures import require_env
 from jaxrl.core.spaces import FiniteSpace, Space
@@ -21,8 +22,8 @@ from jaxrl.core.vectors import lookup
 def shaped(env: Env, potential: Any, *, discount: Real, scale: Real = 1.0) -> "Shaped":
     """Return `env` with γ Φ(s′) − Φ(s) added to each reward (Ng, Harada and Russell, 1999).
 
-    Φ counts as 0 once an episode has terminated, so no optimal policy changes. Metrics still report
-    the rewards of `env`. If that is finite, so is the result.
+    Φ counts as 0 wherever the learner does not bootstrap, so no optimal policy changes. Metrics
+    still report the rewards of `env`. If that is finite, so is the result.
 
     Args:
         env: The task.
@@ -93,13 +94,23 @@ class Shaped(Env):
     def step(self, key: Array, state: State, action: Array) -> Step:
         return self.scored_step(key, state, action)[0]
 
-    def scored_step(self, key: Array, state: State, action: Array) -> tuple[Step, Array]:
-        step, score = self.env.scored_step(key, state, action)
-        return self._shape(state, Step(*step)), score
+    def scored_step(
+        self, key: Array, state: State, action: Array, last: Any = False
+    ) -> tuple[Step, Array]:
+        step, score = self.env.scored_step(key, state, action, last)
+        return self._shape(state, Step(*step), last), score
 
-    def _shape(self, state: State, step: Step) -> Step:
+    def require_discount(self, discount: Any) -> None:
+        self.env.require_discount(discount)
+        if not is_traced((discount, self.discount)) and abs(discount - self.discount) > 1e-7:
+            raise InputError(
+                f"The shaping is for a discount of {self.discount:g}, but the learner's is "
+                f"{discount:g}. With different ones, shaping changes the optimal policy."
+            )
+
+    def _shape(self, state: State, step: Step, last: Any = False) -> Step:
         mask = self.action_mask(step.state)
-        ended = jnp.asarray(step.terminated) | (mask is not None and ~mask.any())
+        ended = jnp.asarray(step.terminated) | last | (mask is not None and ~mask.any())
         ahead = jnp.where(ended, 0, self._potential(step.state))
         return step._replace(reward=step.reward + (self.discount * ahead - self._potential(state)))
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
 from jaxrl.core.errors import InputError
@@ -113,11 +114,21 @@ def natural_gradient(
     The other arguments are those of `fisher_vector_product`.
     """
     fisher = _fisher(policy, observations, masks, weights)
+    wanted, unravel = ravel_pytree(gradient)
+    solved_below = jnp.finfo(wanted.dtype).eps * (wanted @ wanted)
 
-    def damped(vector: Any) -> Any:
-        return jax.tree.map(lambda product, part: product + damping * part, fisher(vector), vector)
+    # JAX's own solver would differentiate as if it had converged, which it seldom has.
+    def step(carry: tuple[Array, Array, Array], _: None) -> tuple[tuple[Array, Array, Array], None]:
+        found, residual, direction = carry
+        product = ravel_pytree(fisher(unravel(direction)))[0] + damping * direction
+        left, curvature = residual @ residual, direction @ product
+        goes_on = (left > solved_below) & (curvature > 0)
+        length = goes_on * left / jnp.where(goes_on, curvature, 1)
+        residual = residual - length * product
+        turn = goes_on * (residual @ residual) / jnp.where(goes_on, left, 1)
+        return (found + length * direction, residual, residual + turn * direction), None
 
-    return jax.scipy.sparse.linalg.cg(damped, gradient, maxiter=iterations)[0]
+    return unravel(lax.scan(step, (0 * wanted, wanted, wanted), length=iterations)[0][0])
 
 
 def _fisher(policy: Any, observations: Array, masks: Any, weights: Any) -> Any:

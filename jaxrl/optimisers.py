@@ -9,11 +9,13 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 from jaxrl.core.constants import map_trained
 from jaxrl.core.errors import InputError
 from jaxrl.core.precision import strongly_typed
 from jaxrl.core.settings import Real, Schedule, field
+from jaxrl.core.vectors import norm_above
 from jaxrl.schedules import value_of
 
 
@@ -50,9 +52,9 @@ class Descent(NamedTuple):
     def move(self, fit: Fit, gradient: Any, steps: Array, **loss: Any) -> Fit:
         """Take one step against `gradient`. A line search also needs `value` and `value_fn`."""
         if self.max_gradient_norm is not None:
-            # The norm itself, which optax's clipping takes, has no derivative at 0.
-            excess = optax.tree.vdot(gradient, gradient) / self.max_gradient_norm**2
-            gradient = optax.tree.scale(jax.lax.rsqrt(jnp.maximum(excess, 1)), gradient)
+            # The norm that optax clips by overflows, and has no derivative at 0.
+            norm = norm_above(ravel_pytree(gradient)[0], self.max_gradient_norm)
+            gradient = optax.tree.scale(self.max_gradient_norm / norm, gradient)
         given = gradient, fit.optimiser_state, fit.parameters
         try:
             changes, state = self._at(steps).update(*given, grad=gradient, **loss)

@@ -7,6 +7,7 @@ from jax.typing import ArrayLike
 from jaxrl.core.errors import InputError
 from jaxrl.core.precision import Sum
 from jaxrl.core.settings import Real, real
+from jaxrl.core.vectors import norm_above
 from jaxrl.rules import td_target
 
 
@@ -87,7 +88,7 @@ def discount_powers(discount: Real, like: Array) -> Array:
 def standardised(values: Array) -> Array:
     """Return returns or advantages with a mean of 0 and, unless all are equal, a variance of 1."""
     values = values - values.mean()
-    return values * lax.rsqrt(jnp.mean(values**2) + 1e-12)
+    return values * (values.size**0.5 / norm_above(values, 1e-6 * values.size**0.5))
 
 
 def _steps(name: str, values: ArrayLike, like: Array | None = None) -> Array:

@@ -80,7 +80,7 @@ def episode_returns(
     require_key(key)
     require_fit(policy, env)
     episodes = whole_number("episodes", episodes, maximum=MAX_ENVIRONMENTS)
-    return _earn(policy, env, key, real("discount", discount, 0, 1), episodes)
+    return _earn(policy, env.task, key, real("discount", discount, 0, 1), episodes)
 
 
 def _require_allowed(actions: Any, transitions: Transition) -> None:

@@ -15,7 +15,7 @@ from jaxrl.core.keys import Seed, key_at
 from jaxrl.core.loops import scan_while
 from jaxrl.core.mdp import MDP
 from jaxrl.core.precision import Sum, strongly_typed
-from jaxrl.core.vectors import largest, lookup
+from jaxrl.core.vectors import largest, lookup, select
 from jaxrl.policies.base import Policy
 
 MAX_STEPS = 2_000_000_000  # Counters are int32.
@@ -59,6 +59,7 @@ class Runner(eqx.Module):
     model: MDP | None = None
     gaps: Any = None  # float[states, actions]: V*(s) − Q*(s, a), by the rows of `model`
     bonuses: tuple[tuple[Any, Any], ...] = ()  # each an `agents.BonusAgent` and its memory
+    bootstraps: bool = eqx.field(static=True, default=True)  # whether the learner does, at a limit
 
     @classmethod
     def start(cls, env: Env, seed: Seed, environments: int | None = None) -> Self:
@@ -95,7 +96,7 @@ class Runner(eqx.Module):
             self._clock, now.episode, action
         )
         if active is not None:
-            episode = self._for_each(_select)(active, episode, now.episode)
+            episode = self._for_each(select)(active, episode, now.episode)
 
         def count(amount: Any) -> Array:
             amount = amount if active is None else jnp.where(active, amount, 0)
@@ -162,14 +163,15 @@ class Runner(eqx.Module):
         def advance(carry: tuple[Any, ...]) -> tuple[tuple[Any, ...], tuple[Transition, Array]]:
             active, runner, memory, policy, padding = carry
             runner, memory, transition = runner._follow(policy, memory, active, stacked)
-            transition = jax.vmap(_select)(active, transition, padding)
+            transition = jax.vmap(select)(active, transition, padding)
             return (~transition.done, runner, memory, policy, padding), (transition, active)
 
-        first = active, self, self.blank_memory(policy, stacked), policy, padding
+        runner = dataclasses.replace(self, bootstraps=False)
+        first = active, runner, self.blank_memory(policy, stacked), policy, padding
         last, (transitions, real) = scan_while(
             lambda carry: carry[0].any(), advance, first, (padding, ~active), self.env.time_limit
         )
-        return last[1], transitions, real
+        return dataclasses.replace(last[1], bootstraps=True), transitions, real
 
     def _for_each(self, function: Callable[..., Any], axes: Any = 0) -> Callable[..., Any]:
         if self.position.waits is None:
@@ -187,13 +189,17 @@ class Runner(eqx.Module):
     def _move(self, clock: Array, now: Episode, action: Array) -> tuple[Episode, Transition, Any]:
         """Step one environment. Also return the task's reward, and its return or else 0."""
         env, age = self.env, now.age + 1
-        step, score = env.scored_step(key_at(self.seed, STEP, clock), now.state, action)
+        key, late = (
+            key_at(self.seed, STEP, clock),
+            env.time_limit is not None and age >= env.time_limit,
+        )
+        step, score = env.scored_step(key, now.state, action, not self.bootstraps and late)
         state, reward, terminated = step[0], jnp.asarray(step[1], float), jnp.asarray(step[2])
         score = jnp.asarray(score, float)
         next_mask = env.action_mask(state)
         if next_mask is not None and overrides(env, "action_mask"):
             terminated |= ~largest(next_mask)
-        truncated = ~terminated & (env.time_limit is not None and age >= env.time_limit)
+        truncated = ~terminated & late
         before = self._observe(now.state), env.action_mask(now.state)
         after = self._observe(state), next_mask
         transition = Transition(*before, action, reward, *after, terminated, truncated)
@@ -227,7 +233,7 @@ class Runner(eqx.Module):
         memory, action = decide(policy, self._clock, memory, self.observation, self.mask)
         runner, transition = self.step(action, active)
         blank = self.blank_memory(policy, stacked)
-        return runner, self._for_each(_select)(transition.done, blank, memory), transition
+        return runner, self._for_each(select)(transition.done, blank, memory), transition
 
     def blank_memory(self, policy: Policy, stacked: bool = False) -> Any:
         """Return the memory with which `policy` begins an episode, in each environment."""
@@ -244,7 +250,3 @@ class Runner(eqx.Module):
             return jnp.asarray(self.env.regret(state, action)).astype(float)
         row = state if isinstance(self.env.task, MDP) else self.model.index(state)
         return jnp.where(row < 0, jnp.nan, lookup(self.gaps, row, action))
-
-
-def _select(flag: Array, chosen: Any, otherwise: Any) -> Any:
-    return jax.tree.map(lambda a, b: jnp.where(flag, a, b), chosen, otherwise)

@@ -3,11 +3,13 @@
 A schedule is a pytree, so its numbers can be swept: `"exploration.epsilon.end"`.
 """
 
+from typing import Any
+
 import jax.numpy as jnp
 from jax import Array
 
 from jaxrl.core.errors import InputError
-from jaxrl.core.settings import Real, Schedule, field
+from jaxrl.core.settings import Real, Schedule, field, settings
 
 __all__ = ["CountBased", "Exponential", "Linear", "Schedule", "counts_visits", "value_of"]
 
@@ -82,3 +84,8 @@ def value_of(setting: Real | Schedule, step: Array | int, visits: Array | None =
 def counts_visits(setting: Real | Schedule) -> bool:
     """Tell whether a setting needs visit counts."""
     return isinstance(setting, Schedule) and setting.counts_visits
+
+
+def schedules_count_visits(agent: Any) -> bool:
+    """Tell whether any setting of an agent needs visit counts."""
+    return any(counts_visits(value) for _, value in settings(agent))

@@ -116,6 +116,14 @@ def test_dyna_plans_with_allowed_actions_and_pays_for_neglect():
     np.testing.assert_allclose(state.action_values.array[0], [7, 2 * 9**0.5] + [0] * 8)
 
 
+def test_imagined_steps_are_not_visits_and_starts_are_counted():
+    steps, agent = path((1, 0, 0, 0), (0, 0, 1, 1)), agents.ModelBased()
+    dyna = learn_from(agents.DynaQ(jaxrl.schedules.CountBased()), envs.Toy(), steps)
+    assert dyna.visits.array.sum() == 2
+    estimate = agent.estimate(learn_from(agent, envs.Toy(), steps))
+    assert jaxrl.solve(estimate, 0.5).start_value == pytest.approx(0.5 / 0.75)
+
+
 def test_the_estimated_model_approaches_the_true_one_and_can_be_solved():
     agent, env = agents.ModelBased(0.9, RANDOM), envs.FrozenLake()
     state = jaxrl.train(agent, env, KEY, steps=200_000).state

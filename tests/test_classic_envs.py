@@ -146,6 +146,15 @@ def test_shaping_changes_no_optimal_action_even_with_a_potential_at_the_end(env,
     np.testing.assert_allclose(guided.action_values[live], known[live], atol=1e-7)
 
 
+def test_shaping_cancels_over_a_whole_episode_that_a_time_limit_ends():
+    env = envs.shaped(envs.Toy(time_limit=3), [5.0, 100, 200], discount=0.9)
+    runner = jaxrl.Runner.start(env, (jnp.uint32(0), jnp.uint32(0)), 1)
+    _, steps, _ = jax.jit(jaxrl.Runner.collect_episodes)(runner, jaxrl.RulePolicy(lambda seen: 1))
+    assert jaxrl.discounted_return(steps.reward, 0.9)[0] == pytest.approx(27.1 - 5, 1e-5)
+    with pytest.raises(jaxrl.InputError, match=r"discount of 0\.9, but the learner's is 0\.99"):
+        jaxrl.train(agents.Sarsa(), env, KEY, steps=1)
+
+
 def test_metrics_report_the_task_and_the_learner_sees_the_shaping():
     agent = agents.QLearning(1, 0.9, jaxrl.EpsilonGreedy(1))
     options = {"steps": 2000, "points": 4, "metrics": ("return", "reward", "regret")}

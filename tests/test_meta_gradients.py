@@ -7,6 +7,7 @@ from probes import KEY, Loop
 import jaxrl
 from jaxrl import agents, envs
 from jaxrl.core.loops import rematerialised_scan
+from jaxrl.returns import standardised
 
 
 def grid(prize):
@@ -23,6 +24,12 @@ def after_reinforce(step_size, prize):
     return run.policy(0).log_prob(1)
 
 
+def after_natural_steps(step_size, cost):
+    agent = agents.NaturalPolicyGradient(step_size, baseline=False, solver_iterations=2)
+    env = envs.Regulator(action_cost=cost[None, None], time_limit=3)
+    return jaxrl.train(agent, env, KEY, iterations=2, points=1).policy.weights.sum()
+
+
 def after_ppo(step_size, cost):
     agent = agents.PPO(
         step_size / 10, features=None, environments=2, rollout_steps=4, epochs=1, minibatches=1
@@ -31,7 +38,9 @@ def after_ppo(step_size, cost):
     return jaxrl.train(agent, env, KEY, iterations=2, points=1).policy.weights.sum()
 
 
-@pytest.mark.parametrize("outcome", [learnt_values, after_reinforce, after_ppo])
+@pytest.mark.parametrize(
+    "outcome", [learnt_values, after_reinforce, after_natural_steps, after_ppo]
+)
 def test_gradients_through_training_agree_with_finite_differences(outcome):
     """The table's unvisited rows give Adam a gradient of exactly 0."""
     with jax.enable_x64(True):
@@ -64,3 +73,10 @@ def test_adam_is_not_changed_by_its_guard():
     start, slope = np.float32([1, 2, 3]), np.float32([1e-5, 0, -3])
     known = start + plain.update(slope, plain.init(start))[0]
     np.testing.assert_allclose(descent.move(descent.begin(start), slope, 0).parameters, known, 1e-6)
+
+
+def test_huge_numbers_are_scaled_and_not_lost():
+    descent, huge = jaxrl.Descent(optax.sgd, 1.0, 5.0), np.float32([3e30, -4e30])
+    moved = descent.move(descent.begin(np.zeros(2, np.float32)), huge, 0).parameters
+    np.testing.assert_allclose(moved, [-3, 4], 1e-6)
+    np.testing.assert_allclose(standardised(huge), [1, -1], 1e-6)

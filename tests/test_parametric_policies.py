@@ -158,6 +158,23 @@ def test_a_rule_is_a_policy_for_planners_and_gradients():
     assert slope.parameters["gain"] == 0.5
 
 
+def test_a_rules_distribution_obeys_the_mask_and_its_parameters_may_be_layers():
+    layers = [(np.zeros((2, 3)), np.log([1, 2, 3]))]
+    policy = jaxrl.RulePolicy(lambda layers, _: jaxrl.Categorical.from_logits(layers[0][1]), layers)
+    np.testing.assert_allclose(policy(0, jnp.arange(3) != 1).probabilities, [0.25, 0, 0.75], 1e-6)
+
+
+def test_given_weights_take_the_bounds_and_the_features_of_their_task():
+    env = envs.Pendulum()
+    assert jaxrl.LinearPolicy.init(KEY, env, np.ones((3, 1)), squash=True).bounds == (-2, 2)
+    agent = jaxrl.agents.Pathwise(
+        features=features.Scaled(), actor=jaxrl.LinearPolicy(np.ones((3, 1)))
+    )
+    assert agent.policy(agent.init(KEY, env))(jnp.array([0, 0, 8.0])).mode() == 1
+    with pytest.raises(jaxrl.InputError, match="would go unused"):
+        jaxrl.replace(agent, {"actor.features": features.Identity()}).init(KEY, env)
+
+
 def follow(policy, env):
     return lambda: jaxrl.rollout(policy, env, KEY, steps=1)
 

@@ -155,6 +155,36 @@ def test_ordinary_importance_sampling_is_unbiased_and_weighted_is_consistent():
     assert errors.sel(importance="weighted")[-1] < 4
 
 
+def test_a_weighted_average_with_a_constant_step_size_stays_among_its_returns():
+    env = envs.RiverSwim(left_reward=1, right_reward=1, time_limit=12)
+    policies = {
+        "target_policy": np.tile([0.95, 0.05], (6, 1)),
+        "behaviour_policy": jaxrl.RandomPolicy(2),
+    }
+    agent, metric = (
+        agents.MonteCarlo(0.1, 0.9, **policies),
+        {"values": lambda a, s: a.values(s).weights},
+    )
+    values = jaxrl.train(agent, env, KEY, episodes=2000, points=2000, metrics=metric).metrics[
+        "values"
+    ]
+    assert 0 <= values.min() <= 9 <= values.max() <= 10.001
+
+
+@pytest.mark.parametrize("name", ["lstd", "monte-carlo"])
+def test_a_behaviour_that_leaves_out_an_action_is_reported(name):
+    agent = agents.make(name, behaviour_policy=jaxrl.RulePolicy(lambda seen: 0))
+    with pytest.warns(RuntimeWarning, match="behaviour policy never does"):
+        assert jaxrl.train(agent, envs.Toy(time_limit=2), KEY, steps=4).unfinished
+
+
+def test_lstd_is_not_biased_by_its_regulariser_or_by_shaping():
+    agent, env = agents.LSTD(0.999), envs.shaped(Loop(), [300.0], discount=0.999)
+    run = jaxrl.train(agent, env, KEY, steps=64, points=1, metrics="value_error")
+    assert agent.values(run.state)(0) == pytest.approx(700, 1e-4)
+    assert run.metrics["value_error"][0] < 0.07
+
+
 def test_value_error_is_over_the_states_that_can_be_met():
     agent = agents.TD(0, 1, initial_value=0.5)
     error = jaxrl.train(agent, envs.RandomWalk(), KEY, steps=1, metrics="value_error").metrics
@@ -205,7 +235,7 @@ def learn(agent, env, **options):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: agents.TD(target_policy=[[0.5, 0.5]], behaviour_policy=[[1, 0]]), "never does"),
+        (lambda: agents.MonteCarlo(0.1, **OFF, **LINEAR), "needs a table"),
         (lambda: agents.TrueOnlineTD(**OFF), "on the policy alone"),
         (lambda: agents.LSTD(features=features.Neural()), "linear method"),
         (lambda: agents.MonteCarlo(importance="weighed"), 'Did you mean "weighted"'),

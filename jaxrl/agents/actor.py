@@ -3,7 +3,6 @@
 from typing import Any, ClassVar, NamedTuple
 
 import jax
-import jax.numpy as jnp
 from jax import Array
 
 from jaxrl.agents.gradient import GradientAgent
@@ -17,8 +16,7 @@ from jaxrl.features import Features, Neural, OneHot
 from jaxrl.features.base import features_field
 from jaxrl.optimisers import Descent, Fit, optimiser_field
 from jaxrl.policies.base import Policy
-from jaxrl.policies.continuous import Deterministic
-from jaxrl.policies.fit import require_fit
+from jaxrl.policies.fit import is_certain, require_fit
 from jaxrl.policies.parametric import BoltzmannPolicy, FeaturePolicy, GaussianPolicy, LinearPolicy
 from jaxrl.policies.tabular import TabularPolicy, TimedPolicy
 from jaxrl.values import StateValues
@@ -60,10 +58,7 @@ class PolicyAgent(GradientAgent):
     stochastic: ClassVar[bool] = True
 
     def init(self, key: Array, env: Env) -> ActorState:
-        actor = self.actor or self._usual_actor(env)
-        if isinstance(actor, FeaturePolicy) and actor.weights is None and actor.features is None:
-            actor = replace(actor, {"features": self.features})
-        actor = actor.build(key, env)
+        actor = self._with_features(self.actor or self._usual_actor(env)).build(key, env)
         require_fit(actor, env)
         self._require_trainable(actor, env)
         return ActorState(self.descent.begin(actor))
@@ -71,21 +66,34 @@ class PolicyAgent(GradientAgent):
     def policy(self, state: ActorState) -> Policy:
         return state.actor.parameters
 
+    def _with_features(self, actor: Policy) -> Policy:
+        # Parameters that were given cannot belong to a network that is still to be drawn.
+        is_new = isinstance(actor, FeaturePolicy) and actor.weights is None
+        if self.features is None:
+            return actor
+        if getattr(actor, "features", ...) is None and (is_new or not self.features.trainable):
+            return replace(actor, {"features": self.features})
+        if not isinstance(self, CriticAgent):
+            raise InputError(
+                f"features= would go unused, because this {type(actor).__name__} is complete. "
+                'Leave it out, or change the policy\'s own at "actor.features".'
+            )
+        return actor
+
     def _usual_actor(self, env: Env) -> Policy:
         if not isinstance(actions := env.action_space, Box):
             return BoltzmannPolicy(temperature=Constant(float(self.stochastic)))
         return (GaussianPolicy if self.stochastic else LinearPolicy)(squash=actions.is_bounded)
 
     def _require_trainable(self, actor: Policy, env: Env) -> None:
-        name, kind, shown = type(self).__name__, type(actor).__name__, env.observation_space
+        name, kind = type(self).__name__, type(actor).__name__
         if not jax.tree.leaves(actor):
             raise InputError(f"This {kind} has no parameters for {name} to train.")
         if not self.stochastic:
             return
         if actor.has_memory:
             raise InputError(f"{name} cannot train {kind}, which has a memory.")
-        choice = jax.eval_shape(lambda: actor(jnp.zeros(shown.shape, shown.dtype)))
-        if isinstance(choice, Deterministic):
+        if is_certain(actor, env):
             raise InputError(
                 f"{name} learns from the chance in a policy's actions, and {kind} has none. Use "
                 "GaussianPolicy or BoltzmannPolicy, or train it by Pathwise or EvolutionStrategy."

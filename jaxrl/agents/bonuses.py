@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import functools
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -18,7 +17,7 @@ from jaxrl.core.errors import InputError
 from jaxrl.core.keys import branches, key_at, unrolled
 from jaxrl.core.settings import Real, field
 from jaxrl.core.spaces import Box, Discrete, FiniteSpace, Space
-from jaxrl.core.vectors import lookup
+from jaxrl.core.vectors import lookup, select
 from jaxrl.features import Features, Identity, Neural, OneHot, Scaled, SparseFeatures, TileCoding
 from jaxrl.features.base import features_field
 from jaxrl.features.heads import affine, first_weights
@@ -178,12 +177,16 @@ class Curiosity(BonusAgent):
         inputs = jnp.hstack([before, jax.vmap(_action_features(env.action_space))(steps.action)])
 
         def errors(model: Any) -> Array:
-            return after - before - jax.vmap(functools.partial(affine, *model))(inputs)
+            features, weights, bias = model
+            return (
+                after - before - jax.vmap(lambda row: affine(features, weights, bias, row))(inputs)
+            )
 
         def loss(model: Any) -> Array:
             return jnp.mean(real[:, None] * errors(model) ** 2)
 
-        return (scaling, self._descent.descend(fit, loss, fit.updates)), errors(fit.parameters)
+        learnt = select(real.any(), self._descent.descend(fit, loss, fit.updates), fit)
+        return (scaling, learnt), errors(fit.parameters)
 
     @property
     def _descent(self) -> Descent:

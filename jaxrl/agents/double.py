@@ -13,6 +13,7 @@ from jaxrl.core.vectors import each, stored, total
 from jaxrl.policies.distributions import Categorical
 from jaxrl.policies.exploration import Greedy
 from jaxrl.policies.tabular import ValuePolicy
+from jaxrl.schedules import schedules_count_visits
 from jaxrl.values import action_count
 
 
@@ -35,7 +36,7 @@ class DoubleQLearning(QLearning):
             value,
             self.features,
             columns=2 * action_count(env),
-            counts=self.counts_visits,
+            counts=schedules_count_visits(self),
         )
 
     def behaviour(self, state: TDState, observation: Array, mask: Array | None) -> Categorical:

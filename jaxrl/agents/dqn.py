@@ -13,6 +13,7 @@ from jaxrl.agents.replay import Replay
 from jaxrl.core.constants import map_trained
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.settings import Real, Schedule, count_field, field, flag_field
+from jaxrl.core.vectors import select
 from jaxrl.features import Features, Neural
 from jaxrl.features.base import features_field
 from jaxrl.features.plain import usual_features
@@ -85,7 +86,7 @@ class DQN(GradientAgent):
             )
 
         online, ready = self.descent.descend(state.online, loss, moment), moment >= self.warm_up
-        online = jax.tree.map(lambda new, old: jnp.where(ready, new, old), online, state.online)
+        online = select(ready, online, state.online)
         rate = jnp.where(online.updates % self.target_period == 0, self.target_rate, 0)
         target = map_trained(
             lambda old, new: old + rate * (new - old), state.target, online.parameters

@@ -96,7 +96,8 @@ class DynaQ(QLearning):
 
         def plan(number: Array, state: TDState) -> TDState:
             imagined = self._imagine(jax.random.fold_in(key, number), model, state.steps)
-            return self.learn(*self.backup(key, state, imagined))
+            backup = self.backup(key, state, imagined)[1]
+            return state.moved(backup.place, backup.target, self.step_size, is_visit=False)
 
         return lax.fori_loop(0, self.planning_steps, plan, state)._replace(memory=model)
 

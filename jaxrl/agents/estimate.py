@@ -35,7 +35,7 @@ class TDState(NamedTuple):
     visits: Table | None  # int[observations, actions], if they are needed
     next_action: Array | None = None  # int[]: the action that SARSA has committed to
     memory: Any = None  # traces, a window of steps, a model, …
-    random_policy: Any = None  # what a predictor evaluates if it is given nothing else
+    prediction: Any = None  # a predictor's `Standing`
 
     @classmethod
     def init(
@@ -70,19 +70,23 @@ class TDState(NamedTuple):
         step_size: Real | Schedule,
         weight: Array | float = 1.0,
         active: Array | bool = True,
+        is_visit: bool = True,
     ) -> Self:
         """Return the state with one value moved `weight` × the step size of the way to `target`."""
-        state, value = self.visited(place, active), self.action_values.at(*place)
-        step_size = state.step_size_at(place, step_size, active).astype(value.dtype)
+        state, value = (
+            self.visited(place, active) if is_visit else self,
+            self.action_values.at(*place),
+        )
+        step_size = state.step_size_at(place, step_size).astype(value.dtype)
         amount = jnp.where(active, weight * step_size * (target - value), 0)
         return state._replace(action_values=self.action_values.add(*place, amount))
 
-    def step_size_at(self, place: Place, step_size: Real | Schedule, counted: Any = True) -> Array:
+    def step_size_at(self, place: Place, step_size: Real | Schedule) -> Array:
         """Return the step size for a visit that is already counted.
 
         A count is read after it is written. Read before, XLA would copy the table to keep it.
         """
-        earlier = None if self.visits is None else self.visits.at(*place) - counted
+        earlier = None if self.visits is None else jnp.maximum(self.visits.at(*place) - 1, 0)
         return value_of(step_size, self.steps, earlier)
 
     def visited(self, place: Place, active: Array | bool = True) -> Self:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.scipy.linalg import lu_factor, lu_solve
 
-from jaxrl.agents.prediction import Predictor
+from jaxrl.agents.prediction import Predictor, Standing
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.precision import Sum
@@ -16,7 +17,7 @@ from jaxrl.features import Features, SparseFeatures
 from jaxrl.features.plain import usual_features
 from jaxrl.values import StateValues
 
-_MAX_FEATURES = 2**14
+_MAX_FEATURES, _SOLVES = 2**14, 3
 
 
 class LeastSquaresState(NamedTuple):
@@ -26,7 +27,7 @@ class LeastSquaresState(NamedTuple):
     here: Sum  # Σ ρ x xᵀ
     ahead: Sum  # Σ ρ γ x x′ᵀ
     rewards: Sum  # Σ ρ r x, as a column
-    random_policy: Any
+    prediction: Standing
 
 
 class LSTD(Predictor):
@@ -38,6 +39,7 @@ class LSTD(Predictor):
     Attributes:
         discount: γ.
         regulariser: Added to the diagonal, after each row is divided by its feature's Σ x².
+            The solve is repeated on what that leaves over, which takes its bias away.
     """
 
     discount: Real = field(0.99, minimum=0, maximum=1)
@@ -55,7 +57,7 @@ class LSTD(Predictor):
                 "most. Use fewer, or TD."
             )
         square, column = Sum(*jnp.zeros((2, size, size))), Sum(*jnp.zeros((2, size, 1)))
-        return LeastSquaresState(features, square, square, column, self.checked_policies(key, env))
+        return LeastSquaresState(features, square, square, column, self.first_standing(key, env))
 
     def update(self, key: Array, state: LeastSquaresState, transition: Transition) -> Any:
         features, ratio = state.features, self.ratio(state, transition)
@@ -74,8 +76,10 @@ class LSTD(Predictor):
         squares = jnp.diag(state.here.value)[:, None]
         squares = jnp.where(squares > 0, squares, 1)
         matrix = (state.here.value - state.ahead.value) / squares
-        matrix += self.regulariser * jnp.eye(len(matrix))
-        weights = jnp.linalg.solve(matrix, state.rewards.value / squares)
+        factors = lu_factor(matrix + self.regulariser * jnp.eye(len(matrix)))
+        wanted, weights = state.rewards.value / squares, jnp.zeros_like(squares)
+        for _ in range(_SOLVES):
+            weights += lu_solve(factors, wanted - jnp.matmul(matrix, weights, precision="highest"))
         return StateValues(weights[:, 0], None, state.features)
 
 

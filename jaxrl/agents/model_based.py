@@ -28,6 +28,8 @@ class Counts(NamedTuple):
     counts: Array  # int[observations, actions, slots]
     mean_rewards: Table
     masks: Array  # bool[observations, actions]
+    starts: Array  # int[observations]: how many episodes began in each
+    at_start: Array  # bool[]: whether the next step is the first of one
     overflowed: Array  # bool[]: whether a successor found no slot
 
 
@@ -71,7 +73,9 @@ class ModelBased(Agent):
         slots = jnp.zeros((*table.array.shape, self._slots(env, len(table.array))), jnp.int32)
         rewards, masks = Table.init(env, compensated=True), jnp.ones(table.array.shape, bool)
         values = jnp.append(table.array[:, 0], 0)
-        model = Counts(slots, slots, rewards, masks, jnp.asarray(False))
+        model = Counts(
+            slots, slots, rewards, masks, slots[:, 0, 0], jnp.asarray(True), jnp.asarray(False)
+        )
         return ModelState(model, table, values, jnp.zeros((), jnp.int32))
 
     def act(
@@ -101,7 +105,7 @@ class ModelBased(Agent):
     def has_failed(self, state: ModelState) -> Array:
         return state.model.overflowed
 
-    def estimate(self, state: ModelState, start: Any = 0) -> MDP:
+    def estimate(self, state: ModelState) -> MDP:
         """Return the estimated model, for any planner. Row i is observation number i.
 
         Actions that were never taken are masked, and one more state stands for termination.
@@ -119,7 +123,7 @@ class ModelBased(Agent):
             sparse.csr_array((shares, places), shape=(states * actions, states)),
             np.pad(state.model.mean_rewards.array, ((0, 1), (0, 0))),
             layout="state,action,next_state",
-            start=start,
+            start=np.append(state.model.starts, 0) / np.sum(state.model.starts, dtype=float),
             mask=taken > 0,
         )
 
@@ -158,5 +162,7 @@ def _counted(model: Counts, step: Transition) -> Counts:
         counts,
         model.mean_rewards.add(*place, change),
         model.masks if step.mask is None else model.masks.at[row].set(step.mask),
+        model.starts.at[row].add(model.at_start.astype(jnp.int32)),
+        step.done,
         model.overflowed | (slot == len(fits)),
     )

@@ -1,9 +1,10 @@
 """Learning the state values of a given policy."""
 
 import abc
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -16,17 +17,17 @@ from jaxrl.agents.estimate import Backup, TDState
 from jaxrl.core.constants import map_trained
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
-from jaxrl.core.precision import is_traced
 from jaxrl.core.settings import Real, Schedule, choice_field, count_field, field, flag_field
+from jaxrl.core.spaces import Box
 from jaxrl.core.vectors import stored_together
 from jaxrl.features import Features
 from jaxrl.features.base import features_field
 from jaxrl.policies.base import Policy
-from jaxrl.policies.fit import require_fit
+from jaxrl.policies.fit import is_certain, require_fit
 from jaxrl.policies.tabular import RandomPolicy, TabularPolicy
 from jaxrl.rules import td_target
 from jaxrl.runner import Runner
-from jaxrl.schedules import CountBased, value_of
+from jaxrl.schedules import CountBased, schedules_count_visits, value_of
 from jaxrl.values import StateValues
 
 
@@ -35,6 +36,13 @@ def _policy_field() -> Any:
         return given if isinstance(given, Policy | None) else TabularPolicy(given)
 
     return field(None, converter=convert, kw_only=True)
+
+
+class Standing(NamedTuple):
+    """What every predictor keeps beside its values."""
+
+    random_policy: RandomPolicy | None  # the target, if none is given
+    uncovered: Array  # bool[]: whether the behaviour was seen to leave out an action of the target
 
 
 class Predictor(Agent):
@@ -52,28 +60,31 @@ class Predictor(Agent):
     behaviour_policy: Policy | None = _policy_field()
     features: Features | None = features_field(kw_only=True)
 
-    def __check_init__(self) -> None:
-        policies = self.target_policy, self.behaviour_policy
-        if all(isinstance(policy, TabularPolicy) for policy in policies) and not is_traced(
-            policies
-        ):
-            target, behaviour = (np.asarray(policy.probabilities) for policy in policies)  # type: ignore[union-attr]
-            missed = (target > 0) & (behaviour == 0) if target.shape == behaviour.shape else ()
-            for row, action in np.argwhere(missed)[:1]:
-                raise InputError(
-                    f"The target policy takes action {action} in row {row}, and the behaviour "
-                    "policy never does, so nothing can be learnt of it."
-                )
+    failure: ClassVar[str] = (
+        "met an action that its target policy takes and its behaviour policy never does"
+    )
 
     @abc.abstractmethod
     def values(self, state: Any) -> StateValues:
         """Return the estimate of V: a function of the observation. A table's is its `weights`."""
 
     def policy(self, state: Any) -> Policy:
-        return self.target_policy or state.random_policy
+        return self.target_policy or state.prediction.random_policy
 
     def act(self, key: Array, state: Any, observation: Array, mask: Any) -> tuple[Any, Array]:
-        return state, (self.behaviour_policy or self.policy(state))(observation, mask).sample(key)
+        choice = target = self.policy(state)(observation, mask)
+        if self.behaviour_policy is not None:
+            choice = self.behaviour_policy(observation, mask)
+        if self.behaviour_policy is not None and mask is not None:
+            wanted, taken = (
+                jax.vmap(each.log_prob)(jnp.arange(len(mask))) for each in (target, choice)
+            )
+            missed = state.prediction.uncovered | ((wanted > -jnp.inf) & (taken == -jnp.inf)).any()
+            state = state._replace(prediction=state.prediction._replace(uncovered=missed))
+        return state, choice.sample(key)
+
+    def has_failed(self, state: Any) -> Array:
+        return state.prediction.uncovered
 
     def ratio(self, state: Any, step: Transition) -> Array | float:
         """Return π(a | s) / b(a | s)."""
@@ -85,15 +96,24 @@ class Predictor(Agent):
         )
         return jnp.exp(target - behaviour)
 
-    def checked_policies(self, key: Array, env: Env) -> RandomPolicy | None:
-        """Refuse policies that do not suit `env`. Return the default target, if it is needed."""
+    def first_standing(self, key: Array, env: Env) -> Standing:
+        """Return what a state keeps as `prediction`. Refuse policies that do not suit `env`."""
         for policy in filter(None, (self.target_policy, self.behaviour_policy)):
             require_fit(policy, env)
             if policy.has_memory:
                 raise InputError(
                     f"{type(policy).__name__} has a memory, so its V is not of states."
                 )
-        return None if self.target_policy else RandomPolicy().build(key, env)
+            if (
+                self.behaviour_policy
+                and isinstance(env.action_space, Box)
+                and is_certain(policy, env)
+            ):
+                raise InputError(
+                    f"Importance ratios need densities, and {type(policy).__name__} has none."
+                )
+        random_policy = None if self.target_policy else RandomPolicy().build(key, env)
+        return Standing(random_policy, jnp.asarray(False))
 
     def require_linear(self) -> None:
         """Refuse features that learn, for a method that is defined only without them."""
@@ -119,7 +139,15 @@ class TD(Predictor):
     initial_weights: Real = field(None, optional=True, kw_only=True)
 
     def init(self, key: Array, env: Env) -> TDState:
-        state = TDState.init(key, env, self.step_size, self.initial_value, self.features, columns=1)
+        state = TDState.init(
+            key,
+            env,
+            self.step_size,
+            self.initial_value,
+            self.features,
+            columns=1,
+            counts=schedules_count_visits(self),
+        )
         values = state.action_values
         if self.initial_weights is not None:
             if np.shape(self.initial_weights) != (rows := values.weights.shape[:1]):
@@ -127,7 +155,7 @@ class TD(Predictor):
                 raise InputError(f"initial_weights must have shape {rows}, not {shape}.")
             column = jnp.asarray(self.initial_weights)[:, None]
             values = eqx.tree_at(lambda values: values.weights, values, column)
-        return state._replace(action_values=values, random_policy=self.checked_policies(key, env))
+        return state._replace(action_values=values, prediction=self.first_standing(key, env))
 
     def update(self, key: Array, state: TDState, transition: Transition) -> TDState:
         return self.learn(*self.backup(key, state, transition))._replace(steps=state.steps + 1)
@@ -257,17 +285,26 @@ class MonteCarlo(TD):
     max_episode_steps: int = count_field(10_000, maximum=10**8, kw_only=True)
 
     steps_per_iteration = None
-    failure: ClassVar[str] = episodes.FAILURE
+
+    def __check_init__(self) -> None:
+        if self._is_weighted and self.features is not None:
+            raise InputError(
+                'A weighted average needs a table. With features, use importance="ordinary".'
+            )
+
+    @property
+    def failure(self) -> str:  # type: ignore[override]
+        return f"{Predictor.failure}, or " * bool(self.behaviour_policy) + episodes.FAILURE
 
     def init(self, key: Array, env: Env) -> TDState:
         state = super().init(key, env)
         return state._replace(memory=episodes.Record.init(self, env, 1, self._is_weighted))
 
     def iterate(self, key: Array, state: TDState, runner: Runner) -> tuple[TDState, Runner]:
-        return episodes.learn_from_episode(self, key, state, runner, self._is_weighted)
+        return episodes.learn_from_episode(self, key, state, runner)
 
     def has_failed(self, state: TDState) -> Array:
-        return state.memory.overflowed
+        return state.memory.overflowed | super().has_failed(state)
 
     @property
     def _is_weighted(self) -> bool:

@@ -7,12 +7,14 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 from jaxrl import losses
 from jaxrl.agents.actor import ActorState, CriticAgent
 from jaxrl.agents.base import environments_field
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.settings import Real, Schedule, count_field, field, flag_field
+from jaxrl.core.vectors import norm_above
 from jaxrl.optimisers import Fit, optimiser_field
 from jaxrl.returns import discount_powers, discounted_returns
 from jaxrl.runner import Runner
@@ -100,7 +102,8 @@ class NaturalPolicyGradient(Reinforce):
         steps: Transition,
         weights: Array,
     ) -> Fit:
-        gradient = jax.grad(loss)(actor.parameters)
+        gradient = jax.grad(loss)(actor.parameters)  # Only its direction counts.
+        gradient = optax.tree.scale(1 / norm_above(ravel_pytree(gradient)[0], 1e-9), gradient)
         visited = jax.tree.map(
             lambda leaf: jax.lax.collapse(leaf, 0, 2),
             (steps.observation, steps.mask, weights / weights.sum()),

@@ -11,13 +11,13 @@ from jaxrl import rules
 from jaxrl.agents.base import Agent
 from jaxrl.agents.estimate import Backup, TDState
 from jaxrl.core.env import Env, Transition
-from jaxrl.core.settings import Real, Schedule, field, settings
+from jaxrl.core.settings import Real, Schedule, field
 from jaxrl.core.vectors import total
 from jaxrl.features.base import Features, features_field
 from jaxrl.policies.distributions import Categorical
 from jaxrl.policies.exploration import EpsilonGreedy, Exploration, Greedy, exploration_field
 from jaxrl.policies.tabular import ValuePolicy
-from jaxrl.schedules import counts_visits
+from jaxrl.schedules import schedules_count_visits
 
 _UNDECIDED = -1
 
@@ -42,14 +42,9 @@ class TDAgent(Agent):
     initial_value: Real = field(0)
     features: Features | None = features_field(kw_only=True)
 
-    @property
-    def counts_visits(self) -> bool:
-        """Whether any of its schedules needs them."""
-        return any(counts_visits(value) for _, value in settings(self))
-
     def init(self, key: Array, env: Env) -> TDState:
         given = self.step_size, self.initial_value, self.features
-        return TDState.init(key, env, *given, counts=self.counts_visits)
+        return TDState.init(key, env, *given, counts=schedules_count_visits(self))
 
     def act(self, key: Array, state: TDState, observation: Array, mask: Any) -> tuple[Any, Array]:
         return state, self.behaviour(state, observation, mask).sample(key)

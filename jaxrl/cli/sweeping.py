@@ -75,13 +75,14 @@ def sweep(
     world = problems.environment(source, of_env, start=start, goal=goal, moves=moves, level=level)
     discount = fixed.pop("discount", problems.discount_for(world, discount))
     names = [jaxrl.agents.registry.name(name) for name in agents]
-    learners = {name: _learner(name, fixed, discount) for name in names}
+    learners = {name: _changed(jaxrl.agents.make(name), fixed, discount) for name in names}
     if not grid and all(map(_is_tabular, learners.values())):
         shared = set.intersection(*(set(dict(settings(agent))) for agent in learners.values()))
         axes = {path: axis for path, axis in _DEFAULT_GRID.items() if path in shared - set(fixed)}
-    finite = isinstance(world, jaxrl.FiniteEnv)
-    if finite and world.state_count is None:  # Tables need the numbers that a search gives states.
-        world = problems.model(world, max_states)
+    if "learner" in axes:
+        axes["learner"] = [_changed(learner, {}, discount) for learner in axes["learner"]]
+    if isinstance(world, jaxrl.FiniteEnv) and isinstance(world.observation_space, jaxrl.Box):
+        world = problems.model(world, max_states)  # Tables need the numbers that a search gives.
     strides = [agent.steps_per_iteration for agent in learners.values()]
     metrics = [name for text in metrics or () for name in text.split(",")]
     metrics = metrics or _metrics_for(world, list(learners.values()), metric_discount or discount)
@@ -134,10 +135,10 @@ def _is_tabular(agent: Any) -> bool:
     return isinstance(agent, jaxrl.agents.TDAgent) and agent.features is None
 
 
-def _learner(name: str, changes: dict[str, Any], discount: float) -> Any:
+def _changed(agent: Any, changes: dict[str, Any], discount: float) -> Any:
     from jaxrl.core.settings import settings
 
-    agent = jaxrl.replace(jaxrl.agents.make(name), changes)
+    agent = jaxrl.replace(agent, changes)
     paths = dict(settings(agent)).keys() - changes.keys()
     return jaxrl.replace(agent, {p: discount for p in paths if p.split(".")[-1] == "discount"})
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jaxrl.core.errors import whole_number
 from jaxrl.core.settings import Configurable
 from jaxrl.core.spaces import Discrete, Space
+from jaxrl.core.vectors import select
 
 State = Any
 """A pytree of arrays whose structure, shapes and dtypes never change."""
@@ -84,8 +84,13 @@ class Env(Configurable):
     def step(self, key: Array, state: State, action: Array) -> Step:
         """Draw what `action` leads to from `state`."""
 
-    def scored_step(self, key: Array, state: State, action: Array) -> tuple[Step, Array]:
-        """Return the step, and the reward that metrics count. Only shaping makes those differ."""
+    def scored_step(
+        self, key: Array, state: State, action: Array, last: Any = False
+    ) -> tuple[Step, Array]:
+        """Return the step, and the reward that metrics count. Only shaping makes those differ.
+
+        `last` says that the learner will look no further, even if the step does not terminate.
+        """
         step = self.step(key, state, action)
         return step, step[1]
 
@@ -93,6 +98,9 @@ class Env(Configurable):
     def task(self) -> "Env":
         """The environment that metrics are about: this one, without any shaping."""
         return self
+
+    def require_discount(self, discount: Any) -> None:
+        """Refuse a learner's discount, if the rewards were made for another."""
 
     def observe(self, state: State) -> Array:
         """Return what the agent sees of a state: by default, the state itself."""
@@ -110,7 +118,7 @@ class Env(Configurable):
 
     def reset_if(self, done: Array, key: Array, state: State) -> State:
         """Return a new episode's first state if `done`, and otherwise `state`."""
-        return jax.tree.map(lambda new, old: jnp.where(done, new, old), self.reset(key), state)
+        return select(done, self.reset(key), state)
 
     def instance(self, key: Array) -> Self:
         """Draw the environment that one run keeps throughout, such as a bandit's arms."""

@@ -1,5 +1,6 @@
 """Checks of shapes and dtypes, made by tracing alone so that they come before any compilation."""
 
+import textwrap
 from typing import Any
 
 import equinox as eqx
@@ -50,7 +51,9 @@ def require_alike(what: str, new: Any, source: str, old: Any) -> None:
     """Refuse a state whose structure, shapes or dtypes differ from those that it began with."""
     structure: Any = jax.tree.structure(new)
     if structure != jax.tree.structure(old):
-        raise InputError(f"{what} is {_describe(new)}, but {source} gave {_describe(old)}.")
+        found, wanted = (textwrap.shorten(_describe(tree), 120) for tree in (new, old))
+        cause = " They differ in a static setting, or further in." * (found == wanted)
+        raise InputError(f"{what} is {found}, but {source} gave {wanted}.{cause}")
     for (path, after), before in zip(
         jax.tree.leaves_with_path(new), jax.tree.leaves(old), strict=True
     ):

@@ -30,6 +30,11 @@ def pick(tree: Any, index: Array) -> Any:
     return jax.tree.map(entry, tree)
 
 
+def select(flag: Array, chosen: Any, otherwise: Any) -> Any:
+    """Return one of two pytrees."""
+    return jax.tree.map(lambda a, b: jnp.where(flag, a, b), chosen, otherwise)
+
+
 def lookup(table: ArrayLike, *index: Any) -> Array:
     """Return `table[index]` for a NumPy or JAX table and indices that are known to be inside it."""
     return jnp.asarray(table).at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
@@ -70,6 +75,12 @@ def stored_together(*values: Array) -> list[Array]:
 def clip(value: Array, low: ArrayLike, high: ArrayLike) -> Array:
     """Do as `jnp.clip`, but keep the whole gradient at a bound, where that gives half."""
     return jnp.where(value < low, low, jnp.where(value > high, high, value))
+
+
+def norm_above(values: Array, least: ArrayLike) -> Array:
+    """Return the Euclidean norm, or `least` if that is more. It cannot overflow on the way."""
+    unit = lax.stop_gradient(jnp.maximum(abs(values).max(), least))
+    return unit * jnp.sqrt(jnp.maximum(jnp.sum((values / unit) ** 2), (least / unit) ** 2))
 
 
 def largest(values: Array) -> Array:

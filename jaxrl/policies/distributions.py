@@ -94,3 +94,11 @@ def allowed_actions(mask: ArrayLike | None, count: int) -> Array:
     mask = jnp.asarray(mask, bool)
     stuck = ~largest(mask)
     return each(lambda allowed: allowed | stuck, mask)
+
+
+def among_allowed(row: Array, mask: Array | None) -> Categorical:
+    """Let the allowed actions share a row of probabilities: equally, if they had none."""
+    allowed = allowed_actions(mask, len(row))
+    weights = jnp.where(allowed, row, 0)
+    weights = jnp.where(total(weights) > 0, weights, allowed.astype(row.dtype))
+    return Categorical.from_probabilities(weights / total(weights))

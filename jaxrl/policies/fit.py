@@ -11,6 +11,7 @@ from jaxrl.core.signatures import require_member
 from jaxrl.core.spaces import Discrete, FiniteSpace
 from jaxrl.features.base import Features
 from jaxrl.policies.base import Policy
+from jaxrl.policies.continuous import Deterministic
 from jaxrl.policies.distributions import Categorical
 
 
@@ -41,3 +42,10 @@ def require_fit(policy: Any, env: Env) -> None:
         count = len(distribution.probabilities)
         if actions != Discrete(count):
             raise InputError(f"The policy chooses among {count} actions, but {name} has {actions}.")
+
+
+def is_certain(policy: Policy, env: Env) -> bool:
+    """Tell whether a policy with no memory returns `Deterministic` distributions."""
+    shown = env.observation_space
+    choice = jax.eval_shape(lambda: policy(jnp.zeros(shown.shape, shown.dtype)))
+    return isinstance(choice, Deterministic)

@@ -50,7 +50,7 @@ class FeaturePolicy(Policy):
                     f"With {type(features).__name__} features on {type(env).__name__}, the weights "
                     f"must have shape {wanted}, not {self.weights.shape}."
                 )
-            return replace(self, {"features": features})
+            return replace(self, {"features": features, **self._from_actions(env)})
         built = {"weights": first_weights(weights_key, features, shown, outputs)}
         if self.bias is None and not isinstance(features, SparseFeatures):
             built["bias"] = jnp.zeros(outputs)
@@ -72,7 +72,7 @@ class FeaturePolicy(Policy):
         """Return the shape of `outputs`, or refuse this kind of action."""
 
     def _from_actions(self, env: Env) -> dict[str, Any]:
-        """Return the further settings that a new policy takes from the action space."""
+        """Return the further settings that a policy takes from the action space."""
         return {}
 
     def _refuse(self, env: Env, needed: type[Space], instead: str) -> InputError:
@@ -105,7 +105,7 @@ class ContinuousPolicy(FeaturePolicy):
 
     Attributes:
         squash: Whether tanh takes the action into the box between `low` and `high`.
-        low, high: `init` takes them from the action space. With given weights they are −1 and 1.
+        low, high: `init` and agents take them from the action space. Until then, −1 and 1.
     """
 
     squash: bool = flag_field(False, kw_only=True)
@@ -183,6 +183,8 @@ class GaussianPolicy(ContinuousPolicy):
             given = getattr(self, name)
             if given is not None and not used:
                 raise InputError(f"A {self.variance} variance has no {name}.")
+            if self.weights is not None and np.shape(given) not in ((), wanted):
+                raise InputError(f"{name} must have shape {wanted}, not {np.shape(given)}.")
             if given is None and used and self.weights is not None:
                 setattr(self, name, np.zeros(wanted))
 

@@ -4,6 +4,7 @@ from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxrl.core.env import Env
@@ -12,12 +13,12 @@ from jaxrl.core.settings import field, real, replace
 from jaxrl.features.base import Features, features_field
 from jaxrl.policies.base import Policy
 from jaxrl.policies.continuous import Deterministic
-from jaxrl.policies.distributions import Distribution
+from jaxrl.policies.distributions import Categorical, Distribution, among_allowed
 
 
 def _parameters(given: Any) -> Any:
     def is_array(node: Any) -> bool:
-        return isinstance(node, list) and not any(isinstance(part, dict) for part in node)
+        return isinstance(node, list) and all(is_array(part) or np.isscalar(part) for part in node)
 
     return jax.tree.map(lambda leaf: real("A parameter", leaf), given, is_leaf=is_array)
 
@@ -25,10 +26,12 @@ def _parameters(given: Any) -> Any:
 class RulePolicy(Policy):
     """Does what a function says. In place of a masked action, it takes the first that is allowed.
 
+    A `Categorical` that it returns is shared out among the allowed actions.
+
     Attributes:
         rule: Returns an action, or a distribution, for `(observation)` or, if there are parameters,
             for `(parameters, observation)`.
-        parameters: Any pytree of real numbers, which gradients and searches can train.
+        parameters: Any pytree of arrays or numbers, which gradients and searches can train.
         features: If given, the rule sees these in place of the observation.
     """
 
@@ -47,6 +50,8 @@ class RulePolicy(Policy):
     def __call__(self, observation: Array, mask: Array | None = None) -> Distribution:
         seen = jnp.asarray(observation) if self.features is None else self.features(observation)
         chosen = self.rule(seen) if self.parameters is None else self.rule(self.parameters, seen)
+        if isinstance(chosen, Categorical) and mask is not None:
+            return among_allowed(chosen.probabilities, mask)
         if isinstance(chosen, Distribution):
             return chosen
         action = jnp.asarray(chosen)

@@ -14,7 +14,7 @@ from jaxrl.core.settings import real
 from jaxrl.core.spaces import Discrete, FiniteSpace
 from jaxrl.core.vectors import lookup, total
 from jaxrl.policies.base import Policy
-from jaxrl.policies.distributions import Categorical, allowed_actions
+from jaxrl.policies.distributions import Categorical, among_allowed
 from jaxrl.policies.exploration import Exploration
 from jaxrl.values import ActionValues, Table
 
@@ -49,7 +49,7 @@ class TabularPolicy(Policy):
         return cls(np.full(table.array.shape, 1 / table.array.shape[-1]), table.space)
 
     def __call__(self, observation: Array, mask: Array | None = None) -> Categorical:
-        return _among_allowed(lookup(self.probabilities, self.space.index(observation)), mask)
+        return among_allowed(lookup(self.probabilities, self.space.index(observation)), mask)
 
 
 class RandomPolicy(Policy):
@@ -69,7 +69,7 @@ class RandomPolicy(Policy):
             raise InputError(
                 "This RandomPolicy has no actions yet. Use RandomPolicy.init(key, env)."
             )
-        return _among_allowed(jnp.ones(self.actions), mask)
+        return among_allowed(jnp.ones(self.actions), mask)
 
 
 class TimedPolicy(Policy):
@@ -85,7 +85,7 @@ class TimedPolicy(Policy):
 
     def __call__(self, observation: Array, mask: Array | None = None, step: Any = 0) -> Categorical:
         step = jnp.minimum(step, self.horizon - 1)
-        return _among_allowed(lookup(self.probabilities, step, self.space.index(observation)), mask)
+        return among_allowed(lookup(self.probabilities, step, self.space.index(observation)), mask)
 
     def initial_memory(self) -> Array:
         return jnp.zeros((), jnp.int32)
@@ -108,10 +108,3 @@ class ValuePolicy(Policy):
         visits = None if self.visits is None else total(self.visits(observation))
         moment = lax.stop_gradient((self.step, visits))
         return self.exploration(self.action_values(observation), mask, *moment)
-
-
-def _among_allowed(row: Array, mask: Array | None) -> Categorical:
-    allowed = allowed_actions(mask, len(row))
-    weights = jnp.where(allowed, row, 0)
-    weights = jnp.where(total(weights) > 0, weights, allowed.astype(row.dtype))
-    return Categorical.from_probabilities(weights / total(weights))

@@ -117,7 +117,7 @@ def make_jobs(expanded: list[Setting], env: Env, metrics: Metrics, model: MDP | 
             leaves, structure = jax.tree.flatten(policies)
             content = identity, structure, *(np.asarray(leaf).tobytes() for leaf in leaves)
             if content not in truths:
-                truths[content] = with_true_values(truth, policies)
+                truths[content] = with_true_values(truth, varied, policies)
             truth = truths[content]
         jobs.append(Job(agent, varied, truth, metrics))
     return jobs

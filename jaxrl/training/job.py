@@ -142,6 +142,8 @@ def require_agent(agent: Any, env: Any, metrics: Metrics = (), model: Any = None
         raise InputError(f"Expected a jaxrl.Agent, not {agent!r}.{hint}")
     require_env(env)
     require_arrays(agent)
+    if (discount := getattr(agent, "discount", None)) is not None:
+        env.require_discount(discount)
     if agent.environments is not None:
         whole_number("environments", agent.environments, maximum=MAX_ENVIRONMENTS)
     if agent.needs_model and model is None:

@@ -127,11 +127,12 @@ def evaluated_policies(agent: Agent, env: Env, metrics: Metrics) -> tuple[Policy
     return target, getattr(agent, "behaviour_policy", None) or target
 
 
-def with_true_values(truth: Truth, policies: tuple[Policy, Policy] | None) -> Truth:
+def with_true_values(truth: Truth, env: Env, policies: tuple[Policy, Policy] | None) -> Truth:
     """Add what "value_error" needs, for the policies that `evaluated_policies` gave."""
     if policies is None or truth.model is None:
         return truth
-    values = evaluate_policy(truth.model, policies[0], truth.discount).values
+    paid = truth.model if env.task is env else tabulate(env, like=truth.model)  # With any shaping.
+    values = evaluate_policy(paid, policies[0], truth.discount).values
     met = reachable(truth.model, policies[1])
     if not is_traced((values, met)) and not np.isfinite(values[met]).all():
         raise InputError(

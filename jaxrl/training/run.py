@@ -111,7 +111,9 @@ def train(
     if resume is not None:
         _require_resumable(resume, Job(agent, env, Truth(), ()), key, plan)
     truth = find_truth(env, named, model, discount)
-    job = Job(agent, env, with_true_values(truth, evaluated_policies(agent, env, named)), named)
+    job = Job(
+        agent, env, with_true_values(truth, env, evaluated_policies(agent, env, named)), named
+    )
     earlier = None if resume is None else resume.checkpoint
     inputs = job, key, earlier
     # Compiled code of our own is faster, but only the outermost jit can take its options.

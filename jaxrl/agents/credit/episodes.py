@@ -12,9 +12,9 @@ from jaxrl.core.errors import InputError
 from jaxrl.core.loops import repeat_while
 from jaxrl.core.precision import Sum
 from jaxrl.core.spaces import FiniteSpace
-from jaxrl.core.vectors import lookup
+from jaxrl.core.vectors import lookup, select
 from jaxrl.runner import Runner
-from jaxrl.schedules import counts_visits
+from jaxrl.schedules import counts_visits, value_of
 from jaxrl.values import Table
 
 FAILURE = (
@@ -37,7 +37,7 @@ class Record(NamedTuple):
 
     steps: Steps
     last_visits: Table | None  # int: 1 + the step of each place's last visit, to find first ones
-    weights: Table | None  # the sum of each place's importance weights, for a weighted average
+    weights: Table | None  # each place's sum or recent mean of importance weights, to average by
     overflowed: Array  # bool[]
 
     @classmethod
@@ -46,17 +46,17 @@ class Record(NamedTuple):
         rows = (env.time_limit or agent.max_episode_steps) + 1
         if agent.first_visit and not isinstance(env.observation_space, FiniteSpace):
             raise InputError("first_visit=True needs finitely many observations.")
-        averages = weighted and counts_visits(agent.step_size)
+        prior = 0 if counts_visits(agent.step_size) else 1
         return cls(
             Steps(blank_places(env, rows), jnp.zeros(rows), jnp.zeros(rows), jnp.zeros(rows, bool)),
             Table.init(env, dtype=jnp.int32, columns=columns) if agent.first_visit else None,
-            Table.init(env, columns=columns, compensated=True) if averages else None,
+            Table.init(env, prior, columns=columns, compensated=True) if weighted else None,
             jnp.asarray(False),
         )
 
 
 def learn_from_episode(
-    agent: Any, key: Array, state: TDState, runner: Runner, weighted: bool = False
+    agent: Any, key: Array, state: TDState, runner: Runner
 ) -> tuple[TDState, Runner]:
     """Play one episode, and move each place towards its return. A time limit bootstraps.
 
@@ -67,9 +67,9 @@ def learn_from_episode(
     def play(carry: tuple[Any, ...], active: Array) -> tuple[Any, ...]:
         _, state, runner, ending, (agent, key, began) = carry
         record, row, now = state.memory, state.steps - began, jax.random.fold_in(key, state.steps)
-        runner, transition = runner.step(
-            agent.act(now, state, runner.observation, runner.mask)[1], active
-        )
+        acted, action = agent.act(now, state, runner.observation, runner.mask)
+        state = state._replace(prediction=select(active, acted.prediction, state.prediction))
+        runner, transition = runner.step(action, active)
         backup, counts = agent.backup(now, state, transition)[1], active
         if (visits := record.last_visits) is not None:
             last = visits.at(*backup.place)
@@ -95,14 +95,14 @@ def learn_from_episode(
         row = jnp.maximum(left - 1, 0)
         place, _, ratio, counts = jax.tree.map(lambda rows: lookup(rows, row), steps)
         weight, counts = jnp.where(active, weight * ratio, weight), counts & active
-        if not weighted:
+        if sums is None:
             state = state.moved(place, weight * gain.value, step_size, active=counts)
-        elif sums is None:
-            state = state.moved(place, gain.value, step_size, weight, counts)
         else:
-            share = step_size.at_count(jnp.where(weight > 0, sums.at(*place) + weight, 1))
-            state = state.moved(place, gain.value, share, weight, counts)
-            sums = sums.add(*place, counts * weight)
+            change, share = _weighing(step_size, state.steps, sums.at(*place), weight)
+            state, sums = (
+                state.moved(place, gain.value, share, active=counts),
+                sums.add(*place, counts * change),
+            )
         gain = gain.scaled(discount).add(lookup(steps.rewards, jnp.maximum(row - 1, 0)))
         return left - active, state, sums, gain, weight, (steps, step_size, discount)
 
@@ -110,3 +110,15 @@ def learn_from_episode(
     last = length, state._replace(memory=None), record.weights, Sum(ending, zero), zero + 1, given
     _, state, sums, *_ = repeat_while(lambda carry: carry[0] > 0, learn, last, capacity)
     return state._replace(memory=record._replace(weights=sums)), runner
+
+
+def _weighing(step_size: Any, steps: Array, held: Array, weight: Array) -> tuple[Array, Array]:
+    """Return what a weight adds to those held, and its return's share of the weighted average.
+
+    A constant step size forgets old weights as it does old returns, so the share stays within 1.
+    """
+    if counts_visits(step_size):
+        return weight, weight * step_size.at_count(jnp.where(weight > 0, held + weight, 1))
+    rate = value_of(step_size, steps)
+    change = rate * (weight - held)
+    return change, rate * weight / jnp.where(weight > 0, held + change, 1)
