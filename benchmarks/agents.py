@@ -9,7 +9,7 @@ import time
 import jaxrl
 from jaxrl import agents, envs
 
-RUNS, SECONDS = 128, 0.4
+RUNS, SECONDS = 128, 0.15
 ON_BANDITS = agents.ActionValueBandit, agents.UCB, agents.GradientBandit, agents.ThompsonSampling
 
 

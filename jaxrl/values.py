@@ -13,10 +13,11 @@ from jax.typing import ArrayLike, DTypeLike
 from jaxrl.core.constants import map_trained
 from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
+from jaxrl.core.kernels import on_cpu
 from jaxrl.core.keys import branches
 from jaxrl.core.precision import Sum
 from jaxrl.core.spaces import Discrete, FiniteSpace
-from jaxrl.core.vectors import UNROLL_LIMIT, lookup, pick, stored, stored_together
+from jaxrl.core.vectors import UNROLL_LIMIT, entries, lookup, pick, stored, stored_together
 from jaxrl.features.base import Features, SparseFeatures
 from jaxrl.features.heads import affine, first_weights
 from jaxrl.features.plain import OneHot
@@ -191,8 +192,10 @@ class LinearValues(ActionValues):
     def add(self, observation: Array, action: Array, amount: ArrayLike, to: Any = None) -> Self:
         to = self if to is None else to
         if isinstance(self.features, SparseFeatures):
-            place = to.weights.at[self.features.active(observation), action]
-            weights = place.add(stored(jnp.asarray(amount, self.weights.dtype)), **_INSIDE)
+            rows, weights = self.features.active(observation), to.weights
+            amount = stored(jnp.asarray(amount, weights.dtype))
+            for row in entries(rows) if len(rows) <= UNROLL_LIMIT and on_cpu() else [rows]:
+                weights = weights.at[row, action].add(amount, **_INSIDE)
             return type(self)(weights, to.bias, to.features)
         gradient = jax.grad(LinearValues.at)(self, observation, action)
         moved = map_trained(lambda part, slope: part + amount * slope, to, gradient)

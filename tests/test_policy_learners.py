@@ -1,3 +1,4 @@
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -223,6 +224,15 @@ def test_steps_are_a_floor_for_agents_that_take_whole_episodes():
     run = jaxrl.train(agent, Chain(time_limit=3), KEY, episodes=3, points=3)
     assert run.metrics["episodes"].tolist() == [2, 0, 2]
     assert not run.unfinished
+
+
+def test_iterations_are_limited_by_the_steps_that_they_really_take():
+    agent, env = agents.MonteCarlo(), Chain(time_limit=10**6)
+    run = jaxrl.train(agent, env, KEY, iterations=5000, points=1)
+    assert run.steps == 15_000
+    late = eqx.tree_at(lambda run: run.checkpoint.learning.position.steps, run, np.int32(2**31 - 9))
+    with pytest.raises(jaxrl.InputError, match="steps at most"):
+        jaxrl.train(agent, env, KEY, iterations=5, points=1, resume=late)
 
 
 @pytest.mark.parametrize("optimiser", [optax.lbfgs, optax.adafactor])

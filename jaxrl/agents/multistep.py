@@ -9,7 +9,7 @@ from jaxrl.agents.credit import episodes
 from jaxrl.agents.credit.traces import blank_traces, learn_with_traces, scaled
 from jaxrl.agents.credit.windows import Window, learn_in_window
 from jaxrl.agents.estimate import Backup, TDState
-from jaxrl.agents.td import ExpectedSarsa, QLearning, Sarsa
+from jaxrl.agents.td import ExpectedSarsa, QLearning, Sarsa, TDAgent
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.settings import Real, Schedule, count_field, field, flag_field
 from jaxrl.core.vectors import pick
@@ -29,8 +29,8 @@ class NStepSarsa(Sarsa):
         return learn_in_window(state, backup, self.step_size)
 
 
-class SarsaLambda(Sarsa):
-    """SARSA with eligibility traces.
+class TracingAgent(TDAgent):
+    """Learns through eligibility traces, from whatever target a subclass defines.
 
     Attributes:
         trace_decay: λ.
@@ -50,28 +50,17 @@ class SarsaLambda(Sarsa):
         return learn_with_traces(state, backup, self.step_size, self.trace_decay, self.replacing)
 
 
-class WatkinsQLambda(QLearning):
-    """Q-learning with traces, which an action that is not greedy cuts (Watkins, 1989).
+class SarsaLambda(TracingAgent, Sarsa):
+    """SARSA with eligibility traces."""
 
-    Its further settings are those of `SarsaLambda`.
-    """
 
-    trace_decay: Real = field(0.8, minimum=0, maximum=1, kw_only=True)
-    replacing: bool = flag_field(False, kw_only=True)
-
-    def init(self, key: Array, env: Env) -> TDState:
-        state = super().init(key, env)
-        return state._replace(
-            memory=blank_traces(state.action_values, self.step_size, self.replacing)
-        )
+class WatkinsQLambda(TracingAgent, QLearning):
+    """Q-learning with traces, which an action that is not greedy cuts (Watkins, 1989)."""
 
     def update(self, key: Array, state: TDState, transition: Transition) -> TDState:
         best = Greedy()(state.action_values(transition.observation), transition.mask)
         greedy = pick(best.probabilities, jnp.asarray(transition.action)) > 0
         return super().update(key, state._replace(memory=scaled(state.memory, greedy)), transition)
-
-    def learn(self, state: TDState, backup: Backup) -> TDState:
-        return learn_with_traces(state, backup, self.step_size, self.trace_decay, self.replacing)
 
 
 class MonteCarloControl(ExpectedSarsa):

@@ -16,6 +16,7 @@ from jax import lax
 
 from jaxrl.core import kernels
 from jaxrl.core.errors import InputError
+from jaxrl.runner import MAX_STEPS
 from jaxrl.training.drivers import Progress, advance, is_running, open_records, record, run_slice
 from jaxrl.training.job import Checkpoint, Job
 from jaxrl.training.plan import Plan, Unit
@@ -101,7 +102,9 @@ class Program:
         while running:
             began = time.perf_counter()
             progress, news, _ = one_slice(leaves, progress, (ends, max_steps, np.int32(budget)))
-            running, fraction = jax.device_get(news)
+            running, fraction, overflowed = jax.device_get(news)
+            if overflowed:
+                raise InputError(f"A run may take {MAX_STEPS:,} steps at most. Give steps=.")
             growth = _SLICE_SECONDS / max(time.perf_counter() - began, 1e-6)
             budget = min(math.ceil(budget * min(growth, 64)), 2**30)
             report(float(fraction))
@@ -147,7 +150,8 @@ class Program:
             ends, max_steps, _ = limits
             running = is_running(progress, ends, max_steps, counted)
             done = jnp.where(running, jnp.minimum(progress.cursor.done / ends[-1], 1), 1)
-            return progress, (running.any(), done.mean()), witness
+            overflowed = (progress.run.learning.position.steps < 0).any()
+            return progress, (running.any(), done.mean(), overflowed), witness
 
         leaves = [
             leaf.update(shape=(size, *leaf.shape)) if varies and size else leaf

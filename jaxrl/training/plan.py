@@ -81,11 +81,12 @@ def make_plan(agent: Agent, env: Env, length: Length) -> Plan:
     elif length.max_steps is not None:
         raise InputError("max_steps= caps episodes=, and goes with nothing else.")
     elif stride is None:
-        most = count * (agent.environments or 1) * (env.time_limit or 1)
-        max_steps = count if unit == "step" else _few_enough(most)
+        max_steps = count if unit == "step" else 0  # Not known, so checked as the run goes.
     else:
         count = -(-count // stride) if unit == "step" else count
-        max_steps = _few_enough(count * stride)
+        max_steps = whole_number(
+            "The number of steps", count * stride, minimum=0, maximum=MAX_STEPS
+        )
     points = min(count, DEFAULT_POINTS) if length.points is None else length.points
     points = whole_number("points", points, maximum=min(count, MAX_POINTS))
     windows, scale = _windows(count, points), stride if unit == "step" and stride else 1
@@ -94,10 +95,6 @@ def make_plan(agent: Agent, env: Env, length: Length) -> Plan:
 
 def _windows(count: int, points: int) -> np.ndarray:
     return (count // points + (np.arange(points) < count % points)).astype(np.int32)
-
-
-def _few_enough(steps: int) -> int:
-    return whole_number("The number of steps", steps, minimum=0, maximum=MAX_STEPS)
 
 
 def _step_cap(env: Env, episodes: int, max_steps: Any) -> int:
