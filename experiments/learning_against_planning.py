@@ -21,7 +21,7 @@ gaps = [best.start_value - jaxrl.expected_return(MDP, plan, DISCOUNT) for plan i
 
 shared = 1, DISCOUNT, jaxrl.EpsilonGreedy(0.5)
 learners = {"Q-learning": agents.QLearning(*shared), "Dyna-Q": agents.DynaQ(*shared)}
-results = jaxrl.sweep(learners, ENV, seeds=32, steps=200_000, points=40, metrics="suboptimality")
+results = jaxrl.sweep(learners, ENV, seeds=32, steps=400_000, points=50, metrics="suboptimality")
 for name in learners:
     worst = float(results["suboptimality"].sel(agent=name)[:, -1].max())
     expect(
