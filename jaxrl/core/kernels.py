@@ -54,8 +54,10 @@ def _matrix_flops(jaxpr: Any) -> int:
 
 def runs_per_kernel(bytes_per_run: int) -> int:
     """Return how many runs one kernel should hold. It has little overhead to spread."""
+    if bytes_per_run <= 2**14:
+        return 64
     # XLA 0.12 takes a kernel apart again if independent steps in it each touch 256 KiB.
-    return 8 if _VERSION >= (0, 12) and bytes_per_run > 2**14 else 32
+    return 8 if _VERSION >= (0, 12) else 32
 
 
 def as_one_kernel(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Array]:
