@@ -123,7 +123,7 @@ class ModelBased(Agent):
             sparse.csr_array((shares, places), shape=(states * actions, states)),
             np.pad(state.model.mean_rewards.array, ((0, 1), (0, 0))),
             layout="state,action,next_state",
-            start=np.append(state.model.starts, 0) / np.sum(state.model.starts, dtype=float),
+            start=np.pad(state.model.starts, (0, 1)) / np.sum(state.model.starts, dtype=float),
             mask=taken > 0,
         )
 
