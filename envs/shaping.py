@@ -1,9 +1,7 @@
 """Extra rewards that guide a learner and change no optimal policy."""
 
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,8 +13,9 @@ from jaxrl.core.finite import FiniteEnv, Outcomes, Starts, listed_outcomes
 from jaxrl.core.precision import is_traced
 from jaxrl.core.settings import Real, field
 from jaxrl.core.signatures import require_env
-from jaxrl.core.spaces import FiniteSpace, Space
+from jaxrl.core.spaces import FiniteSpace
 from jaxrl.core.vectors import lookup
+from jaxrl.envs.wrapper import Wrapper
 
 
 def shaped(env: Env, potential: Any, *, discount: Real, scale: Real = 1.0) -> "Shaped":
@@ -37,10 +36,9 @@ def shaped(env: Env, potential: Any, *, discount: Real, scale: Real = 1.0) -> "S
     return kind(env, discount, scale, table, function)
 
 
-class Shaped(Env):
+class Shaped(Wrapper):
     """An environment with potential-based shaping. Get one from `shaped`."""
 
-    env: Any
     discount: Real = field(0.99, minimum=0, maximum=1)
     scale: Real = field(1.0)
     potentials: Real = field(None, optional=True)
@@ -57,43 +55,6 @@ class Shaped(Env):
     def task(self) -> Env:
         return self.env.task
 
-    @property
-    def observation_space(self) -> Space:
-        return self.env.observation_space
-
-    @property
-    def action_space(self) -> Space:
-        return self.env.action_space
-
-    @property
-    def time_limit(self) -> int | None:
-        return self.env.time_limit
-
-    @property
-    def action_labels(self) -> Sequence[Any]:
-        return self.env.action_labels
-
-    def reset(self, key: Array) -> State:
-        return self.env.reset(key)
-
-    def reset_if(self, done: Array, key: Array, state: State) -> State:
-        return self.env.reset_if(done, key, state)
-
-    def observe(self, state: State) -> Array:
-        return self.env.observe(state)
-
-    def action_mask(self, state: State) -> Array | None:
-        return self.env.action_mask(state)
-
-    def regret(self, state: State, action: Array) -> Array:
-        return self.env.regret(state, action)
-
-    def instance(self, key: Array) -> Self:
-        return eqx.tree_at(lambda wrapper: wrapper.env, self, self.env.instance(key))
-
-    def step(self, key: Array, state: State, action: Array) -> Step:
-        return self.scored_step(key, state, action)[0]
-
     def scored_step(
         self, key: Array, state: State, action: Array, last: Any = False
     ) -> tuple[Step, Array]:
@@ -101,7 +62,7 @@ class Shaped(Env):
         return self._shape(state, Step(*step), last), score
 
     def require_discount(self, discount: Any) -> None:
-        self.env.require_discount(discount)
+        super().require_discount(discount)
         if not is_traced((discount, self.discount)) and abs(discount - self.discount) > 1e-7:
             raise InputError(
                 f"The shaping is for a discount of {self.discount:g}, but the learner's is "

@@ -1,5 +1,7 @@
 """Gymnasium's Taxi (Dietterich, 2000)."""
 
+from typing import Any
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -10,9 +12,9 @@ from jaxrl.core.spaces import Discrete
 from jaxrl.core.vectors import lookup
 
 _SOUTH, _NORTH, _EAST, _WEST, _PICK_UP, _DROP_OFF = range(6)
-_STANDS = (0, 4, 20, 23)  # The cells of red, green, yellow and blue, where cell = 5 × row + column.
-_ABOARD = len(_STANDS)
-_WALL_TO_THE_EAST = (1, 6, 15, 17, 20, 22)
+STANDS = (0, 4, 20, 23)  # The cells of red, green, yellow and blue, where cell = 5 × row + column.
+_ABOARD = len(STANDS)
+WALL_TO_THE_EAST = (1, 6, 15, 17, 20, 22)
 _SIDEWAYS = {_SOUTH: (_EAST, _WEST), _NORTH: (_WEST, _EAST), _EAST: (_NORTH, _SOUTH)}
 _SIDEWAYS[_WEST] = (_SOUTH, _NORTH)
 
@@ -21,11 +23,16 @@ def _encode(cell: int, passenger: int, destination: int) -> int:
     return (cell * 5 + passenger) * 4 + destination
 
 
+def decode(state: Any) -> tuple[Any, Any, Any]:
+    """Return the taxi's cell, the passenger's stand and the destination."""
+    return state // 20, state // 4 % 5, state % 4
+
+
 def _rule(state: int, action: int) -> tuple[int, int]:
     """Return the next state and the reward in dry weather."""
-    cell, passenger, destination = state // 20, state // 4 % 5, state % 4
+    cell, passenger, destination = decode(state)
     row, column = divmod(cell, 5)
-    stand = _STANDS.index(cell) if cell in _STANDS else None
+    stand = STANDS.index(cell) if cell in STANDS else None
     if action == _PICK_UP:
         return (_encode(cell, _ABOARD, destination), -1) if passenger == stand else (state, -10)
     if action == _DROP_OFF:
@@ -35,8 +42,8 @@ def _rule(state: int, action: int) -> tuple[int, int]:
     free, shift = {
         _SOUTH: (row < 4, 5),
         _NORTH: (row > 0, -5),
-        _EAST: (column < 4 and cell not in _WALL_TO_THE_EAST, 1),
-        _WEST: (column > 0 and cell - 1 not in _WALL_TO_THE_EAST, -1),
+        _EAST: (column < 4 and cell not in WALL_TO_THE_EAST, 1),
+        _WEST: (column > 0 and cell - 1 not in WALL_TO_THE_EAST, -1),
     }[action]
     return _encode(cell + shift * free, passenger, destination), -1
 

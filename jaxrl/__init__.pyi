@@ -1,4 +1,5 @@
 from . import agents as agents
+from . import bridges as bridges
 from . import envs as envs
 from . import features as features
 from . import losses as losses
@@ -62,6 +63,9 @@ from .runner import Runner as Runner
 from .storage import load as load
 from .storage import save as save
 from .sweeps.run import sweep as sweep
+from .sweeps.search import log_uniform as log_uniform
+from .sweeps.search import random_settings as random_settings
+from .sweeps.search import uniform as uniform
 from .training.run import Run as Run
 from .training.run import train as train
 from .values import LinearValues as LinearValues

@@ -12,6 +12,7 @@ from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError, whole_number
 from jaxrl.core.kernels import call_as_loop
 from jaxrl.core.keys import seed_from
+from jaxrl.core.leases import refuse_transformations, release
 from jaxrl.core.precision import is_traced
 from jaxrl.core.settings import Real, real
 from jaxrl.core.signatures import require_env, require_key, require_member
@@ -44,15 +45,15 @@ def rollout(
         steps: How many steps a policy takes.
         environments: Run a policy in this many side by side, along a second axis.
     """
-    require_env(env)
-    require_key(key)
+    _require_inputs(policy, env, key)
     if isinstance(policy, Policy):
         require_fit(policy, env)
         if environments is not None:
             environments = whole_number("environments", environments, maximum=MAX_ENVIRONMENTS)
         steps = whole_number("steps", steps, maximum=MAX_STEPS // (environments or 1))
-        follow, narrow = _following(steps, environments), (environments or 1) <= _NARROW
-        transitions = call_as_loop(follow, policy, env, key, one_kernel=narrow)
+        follow, narrow = _following(steps, environments)
+        transitions, state = call_as_loop(follow, policy, env, key, one_kernel=narrow)
+        release(state)
         if isinstance(policy, RulePolicy):
             _require_allowed(transitions.action, transitions)
         return transitions
@@ -64,7 +65,8 @@ def rollout(
     if steps not in (None, len(actions)):
         raise InputError(f"steps is {steps}, but there are {len(actions)} actions.")
     require_member("Each action", actions[0], env.action_space)
-    transitions = _replay(actions, env, key)
+    transitions, state = _replay(actions, env, key)
+    release(state)
     _require_allowed(actions, transitions)
     return transitions
 
@@ -76,11 +78,19 @@ def episode_returns(
 
     This is pure, and its `jax.grad` is the pathwise gradient. The environment needs a time limit.
     """
-    require_env(env)
-    require_key(key)
+    _require_inputs(policy, env, key)
     require_fit(policy, env)
     episodes = whole_number("episodes", episodes, maximum=MAX_ENVIRONMENTS)
-    return _earn(policy, env.task, key, real("discount", discount, 0, 1), episodes)
+    returns, state = _earn(policy, env.task, key, real("discount", discount, 0, 1), episodes)
+    release(state)
+    return returns
+
+
+def _require_inputs(policy: Any, env: Env, key: Array) -> None:
+    require_env(env)
+    require_key(key)
+    if not env.batchable:
+        refuse_transformations((policy, env, key))
 
 
 def _require_allowed(actions: Any, transitions: Transition) -> None:
@@ -92,13 +102,14 @@ def _require_allowed(actions: Any, transitions: Transition) -> None:
 
 
 @functools.partial(jax.jit, static_argnums=4)
-def _earn(policy: Policy, env: Env, key: Array, discount: Real, episodes: int) -> Array:
-    steps = Runner.start(env, seed_from(key), episodes).collect_episodes(policy)[1]
-    return discounted_return(steps.reward, discount)
+def _earn(policy: Policy, env: Env, key: Array, discount: Real, episodes: int) -> Any:
+    runner, steps, _ = Runner.start(env, seed_from(key), episodes).collect_episodes(policy)
+    return discounted_return(steps.reward, discount), runner.position.episode.state
 
 
 @functools.lru_cache(maxsize=64)
-def _following(steps: int, environments: int | None) -> Callable[..., Transition]:
+def _following(steps: int, environments: int | None) -> tuple[Callable[..., Any], bool]:
+    """Return what follows a policy, and whether its loop should be one kernel."""
     # XLA 0.12 runs a loop as one kernel only if what it writes is small, so write in pieces.
     narrow = (environments or 1) <= _NARROW
     pieces = -(-steps * (environments or 1) // _PIECE) if narrow else 1
@@ -109,15 +120,17 @@ def _following(steps: int, environments: int | None) -> Callable[..., Transition
         return (runner, memory), transitions
 
     @jax.jit
-    def follow(policy: Policy, env: Env, key: Array) -> Transition:
+    def follow(policy: Policy, env: Env, key: Array) -> tuple[Transition, Any]:
         runner = Runner.start(env, seed_from(key), environments)
         first = runner, runner.blank_memory(policy)
-        parts = lax.scan(functools.partial(piece, policy), first, length=-(-steps // length))[1]
-        return jax.tree.map(lambda leaf: lax.collapse(leaf, 0, 2)[:steps], parts)
+        last, parts = lax.scan(functools.partial(piece, policy), first, length=-(-steps // length))
+        transitions = jax.tree.map(lambda leaf: lax.collapse(leaf, 0, 2)[:steps], parts)
+        return transitions, last[0].position.episode.state
 
-    return follow
+    return follow, narrow
 
 
 @jax.jit
-def _replay(actions: Array, env: Env, key: Array) -> Transition:
-    return lax.scan(Runner.step, Runner.start(env, seed_from(key)), actions)[1]
+def _replay(actions: Array, env: Env, key: Array) -> tuple[Transition, Any]:
+    runner, transitions = lax.scan(Runner.step, Runner.start(env, seed_from(key)), actions)
+    return transitions, runner.position.episode.state

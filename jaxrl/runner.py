@@ -62,9 +62,11 @@ class Runner(eqx.Module):
     bootstraps: bool = eqx.field(static=True, default=True)  # whether the learner does, at a limit
 
     @classmethod
-    def start(cls, env: Env, seed: Seed, environments: int | None = None) -> Self:
+    def start(
+        cls, env: Env, seed: Seed, environments: int | None = None, *, instance_seed: Any = None
+    ) -> Self:
         """Draw the run's instance of `env`, and begin an episode in one copy or in several."""
-        env, zero = env.instance(key_at(seed, INSTANCE)), jnp.zeros((), jnp.int32)
+        env, zero = env.instance(key_at(instance_seed or seed, INSTANCE)), jnp.zeros((), jnp.int32)
 
         def begin(counter: Array) -> Episode:
             return Episode(
@@ -73,7 +75,8 @@ class Runner(eqx.Module):
 
         if environments is None:
             return cls(env, seed, Position(begin(zero), zero, zero, Sum.zero()))
-        episodes = jax.vmap(begin)(jnp.arange(environments, dtype=jnp.int32))
+        counters = jnp.arange(environments, dtype=jnp.int32)
+        episodes = jax.vmap(begin)(counters) if env.batchable else lax.map(begin, counters)
         return cls(env, seed, Position(episodes, zero, zero, Sum.zero(), zero))
 
     @property
@@ -92,9 +95,11 @@ class Runner(eqx.Module):
         Of several environments, those that are not `active` stay put, and count for nothing.
         """
         now, action = self.position, jnp.asarray(action).astype(self.env.action_space.dtype)
-        episode, transition, (score, paid) = self._for_each(self._move)(
-            self._clock, now.episode, action
-        )
+        if self.env.batchable or now.waits is None:
+            moves = self._for_each(self._move)(self._clock, now.episode, action)
+        else:
+            moves = lax.map(self._move_on_host, (active, self._clock, now.episode, action))
+        episode, transition, (score, paid) = moves
         if active is not None:
             episode = self._for_each(select)(active, episode, now.episode)
 
@@ -199,7 +204,7 @@ class Runner(eqx.Module):
         next_mask = env.action_mask(state)
         if next_mask is not None and overrides(env, "action_mask"):
             terminated |= ~largest(next_mask)
-        truncated = ~terminated & late
+        truncated = ~terminated & (late | env.truncates(state))
         before = self._observe(now.state), env.action_mask(now.state)
         after = self._observe(state), next_mask
         transition = Transition(*before, action, reward, *after, terminated, truncated)
@@ -208,6 +213,14 @@ class Runner(eqx.Module):
         counts = jax.tree.map(lambda count: jnp.where(done, 0, count), (age, paid))
         episode = Episode(env.reset_if(done, key, state), *counts)
         return episode, transition, (score, jnp.where(done, paid.value, 0))
+
+    def _move_on_host(self, arguments: tuple[Any, ...]) -> Any:
+        """Do as `_move`, but leave an idle environment alone, for its step could not be undone."""
+        active, *given = arguments
+        if active is None:
+            return self._move(*given)
+        idle = jax.tree.map(jnp.zeros_like, jax.eval_shape(self._move, *given))
+        return lax.cond(active, lambda: self._move(*given), lambda: idle)
 
     def _add_bonuses(self, transition: Transition, active: Any) -> tuple[Any, Transition]:
         if not self.bonuses:

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pandas
+import xarray
 
 import jaxrl
 
@@ -109,6 +110,19 @@ def model(text, **options):
     columns = ["state", "action", "next_state", "probability", "reward"]
     table = pandas.DataFrame(rows, columns=columns).astype({"probability": float, "reward": float})
     return jaxrl.MDP.from_table(table, **options)
+
+
+def scored(scores, dimensions=("agent",)):
+    """Return results with one point, in which a score of NaN is a run that diverged."""
+    scores = xarray.DataArray(
+        np.array(scores, float)[..., None], dims=(*dimensions, "seed", "step")
+    )
+    variables = {
+        "score": scores,
+        "episodes": xarray.ones_like(scores),
+        "diverged": scores[..., 0].isnull(),
+    }
+    return xarray.Dataset(variables, {name: range(size) for name, size in scores.sizes.items()})
 
 
 @jax.jit

@@ -7,6 +7,7 @@ import pytest
 
 import jaxrl
 from jaxrl.cli import main
+from jaxrl.storage.store import Store
 
 
 @pytest.fixture
@@ -46,6 +47,71 @@ def test_sweep_then_plot_replaces_nothing(command):
     assert command("plot frozen-lake-q-learning.nc")[0] == 0
     assert Path("frozen-lake-q-learning.png").read_bytes().startswith(b"\x89PNG")
     assert "no kind of picture" in command("plot frozen-lake-q-learning.nc -o x.txt")[2]
+
+
+SWEEP = """
+env = "a.csv"
+seeds = 4
+steps = 40
+discount = 0.5
+[agents."=greedy"]
+name = "sarsa"
+exploration.epsilon = 0
+[agents.sarsa]
+[grid]
+step-size = [0.25, 0.5]
+"""
+
+
+def test_a_sweep_from_a_file_is_extended_summarised_and_drawn(command):
+    Path("lab").mkdir()
+    Path("lab/a.csv").write_text(TABLE.format(1))
+    Path("lab/a.toml").write_bytes(SWEEP.replace("\n", "\r\n").encode("utf-8-sig"))
+    status, output, _ = command("sweep lab/a.toml")
+    assert (status, "16 runs" in output, "Picked on the first 2 seeds" in output) == (0, True, True)
+    assert "24 runs" in command("sweep lab/a.toml --seeds 2:6 -g step_size=0.25,0.5,1")[1]
+    assert jaxrl.load("lab/a.store")["diverged"].shape == (2, 3, 6)
+    assert "steps of the sweep was 40 and is 50" in command("sweep lab/a.toml --steps 50")[2]
+    assert command("summary lab/a.store --tuned --statistic iqm -o a.csv")[0] == 0
+    assert "\n'=greedy," in Path("a.csv").read_text()
+    assert "already exists" in command("summary lab/a.store -o a.csv")[2]
+    assert command("plot lab/a.store --by step-size --by agent --metric regret")[0] == 0
+    assert Path("lab/a.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "gives no env"),
+        ('env = "toy"\nagents = sarsa', "not valid TOML: Invalid value (at line 2"),
+        ('env = "toy"\nagents = "sarsa"\nstep = 5', 'Did you mean "steps"'),
+        ('env = "toy"\nagents = "sarsa"\nsteps = "many"', "steps must be a number"),
+        ('env = "toy"\nagents = "sarsa"\n[set]\nseeds = 5', "goes above any [table]"),
+        ('env = "gymnasium:os:Toy-v0"\nagents = "sarsa"', "names a module"),
+    ],
+)
+def test_bad_sweep_files(command, text, message):
+    Path("a.toml").write_text(text)
+    status, _, errors = command("sweep a.toml")
+    assert (status, message in errors) == (2, True), errors
+
+
+def test_an_interrupted_sweep_goes_on(command, monkeypatch):
+    line = "sweep toy sarsa -g step_size=log-uniform:0.01:1 --samples 4 --steps 50 --metric reward"
+    write, written = Store.write, []
+
+    def interrupt_the_third(*given):
+        if len(written) == 2:
+            written.append(0)
+            raise KeyboardInterrupt
+        write(*given)
+        written.append(len(given[1].seeds))
+
+    monkeypatch.setattr(Store, "write", interrupt_the_third)
+    status, _, errors = command(line)
+    assert (status, "the same command goes on" in errors) == (130, True)
+    assert "128 runs" in command(line)[1]
+    assert (sum(written), [path.name for path in Path().iterdir()]) == (128, ["toy-sarsa.nc"])
 
 
 def test_sweep_counts_divergence(command):

@@ -1,57 +1,17 @@
+import json
 from pathlib import Path
 
-import matplotlib.pyplot as plt
+import chex
+import jax
 import numpy as np
 import pytest
 import xarray
-from probes import Fixed, ShortOrLong
-from scipy import stats
+from probes import KEY, Fixed, Loop, scored
 
 import jaxrl
 from jaxrl import agents, envs
 
 LABELS = ["_usé $\\bad{$", "[bold]x"]
-
-
-def scored(rows):
-    scores = xarray.DataArray(np.array(rows, float)[..., None], dims=("agent", "seed", "step"))
-    return xarray.Dataset(
-        {
-            "score": scores,
-            "episodes": xarray.ones_like(scores),
-            "diverged": scores[..., 0].isnull(),
-        },
-        {"agent": LABELS[: len(rows)], "step": [1]},
-    )
-
-
-def test_episodes_are_pooled():
-    results = jaxrl.sweep(Fixed(), ShortOrLong(), seeds=2048, steps=5000, points=10)
-    assert results["return"][:, -1].mean() > 110  # The mean of means favours long episodes.
-    assert jaxrl.stats.curve(results)["mean"][-1] == pytest.approx(100, abs=3)
-    assert jaxrl.stats.summary(results)["mean"].item() == pytest.approx(100, abs=3)
-
-
-def test_failures_are_counted_and_never_win():
-    table = jaxrl.stats.summary(scored([[10, np.nan, np.nan, np.nan], [9, 9, 9, 9]]), "score")
-    assert table[["mean", "failed"]].values.tolist() == [[9, 0], [10, 3]]
-
-
-def test_the_interval_is_students():
-    scores = [1.0, 4.0, 2.5, 7.0, 3.0]
-    row = jaxrl.stats.summary(scored([scores]), "score").iloc[0]
-    assert (row["low"], row["high"]) == pytest.approx(
-        stats.ttest_1samp(scores, 0).confidence_interval()
-    )
-
-
-def test_labels_are_drawn_as_text():
-    ax = jaxrl.plot.learning_curves(scored([[1, 2], [3, np.nan]]), "score")
-    ax.figure.canvas.draw()
-    texts = [text.get_text() for text in ax.get_legend().get_texts()]
-    assert texts == [LABELS[0], f"{LABELS[1]}, 1 failed"]
-    assert [line.get_ydata()[0] for line in ax.lines] == [1.5, 3]
-    plt.close(ax.figure)
 
 
 def test_results_survive_saving(tmp_path):
@@ -61,6 +21,48 @@ def test_results_survive_saving(tmp_path):
     jaxrl.save(results, tmp_path / "new" / "results.nc")
     xarray.testing.assert_identical(jaxrl.load(tmp_path / "new" / "results.nc"), results)
     xarray.testing.assert_equal(xarray.load_dataset(tmp_path / "new" / "results.nc"), results)
+
+
+def test_results_say_how_they_were_made():
+    results = jaxrl.sweep(agents.Sarsa(0.25), Loop(), seeds=range(3, 5), steps=2)
+    assert json.loads(results.attrs["settings"])["the agent"]["step_size"] == "0.25"
+    assert (results.attrs["format_version"], results.attrs["jax_version"]) == (1, jax.__version__)
+    assert results["seed"].values.tolist() == [3, 4]
+
+
+def test_kept_policies_are_those_of_train_and_survive_saving(tmp_path):
+    agent = agents.Pathwise(environments=1, features=jaxrl.features.Neural(sizes=(2,)))
+    env, grid = (
+        envs.Pendulum(time_limit=3),
+        {"env.max_torque": [1, 2], "features.sizes": [(2,), (3,)]},
+    )
+    results = jaxrl.sweep(agent, env, grid, seeds=1, iterations=2, keep="policy", store=tmp_path)
+    kept = results["policy"].sel({"env.max_torque": 2, "features.sizes": "(2,)", "seed": 0}).item()
+    run = jaxrl.train(agent, env, KEY, iterations=2)
+    chex.assert_trees_all_close(kept, run.policy, rtol=1e-4, atol=1e-7)
+    for source in (tmp_path, tmp_path / "results.nc"):
+        xarray.testing.assert_identical(jaxrl.load(source), results)
+    jaxrl.save(
+        results.isel({"env.max_torque": 1, "features.sizes": 0, "seed": 0}), tmp_path / "one.nc"
+    )
+    assert jaxrl.load(tmp_path / "one.nc")["policy"].item() == kept
+
+
+def test_a_kept_state_is_its_arrays_until_like_gives_its_code(tmp_path):
+    results = jaxrl.sweep(
+        agents.Sarsa(1, 0), Loop(), {"env.reward": [1, 2]}, seeds=2, steps=3, keep="state"
+    )
+    state = results["state"][1, 0].item()
+    assert (state.action_values.at(0, 0), state.steps) == (2, 3)
+    jaxrl.save(results, tmp_path / "a.nc")
+    jaxrl.save(jaxrl.load(tmp_path / "a.nc"), tmp_path / "b.nc")
+    arrays = jaxrl.load(tmp_path / "b.nc")["state"][1, 0].item()
+    assert (arrays["action_values.array"].tolist(), arrays["steps"].dtype) == ([[2]], np.int32)
+    chex.assert_trees_all_equal(
+        jaxrl.load(tmp_path / "b.nc", like=state)["state"][1, 0].item(), state
+    )
+    with pytest.raises(jaxrl.InputError, match="built as like= is"):
+        jaxrl.load(tmp_path / "b.nc", like=Fixed())
 
 
 def test_format_1_still_opens():

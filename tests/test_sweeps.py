@@ -1,13 +1,14 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas
 import pytest
 import xarray
 from probes import Chain, Drift, Fixed, Loop
+from scipy import stats
 
 import jaxrl
 from jaxrl import agents, envs
-from jaxrl.sweeps import run as sweeping
 from jaxrl.training import blocks
 
 GRID = {"step_size": [0.25, 0.5, 1], "exploration.epsilon": [0.125, 0.5]}
@@ -38,9 +39,8 @@ def test_new_numbers_compile_nothing(compilations):
 
 
 @pytest.mark.parametrize("length", [{}, {"steps": None, "episodes": 12}])
-def test_workers_and_slices_change_no_bit(length, monkeypatch):
+def test_slices_change_no_bit(length, monkeypatch):
     expected = sweep(**length)
-    monkeypatch.setattr(sweeping, "worker_count", lambda: 3)
     monkeypatch.setattr(blocks, "_FIRST_SLICE", 37)
     monkeypatch.setattr(blocks, "_SLICE_SECONDS", 1e-3)
     xarray.testing.assert_identical(sweep(**length), expected)
@@ -53,6 +53,47 @@ def test_environment_paths_static_fields_and_agents():
     assert results["return"].dims == ("agent", *grid, "seed", "step")
     found = results["return"].sel(agent="other", discount=0.5, seed=7, step=15)
     np.testing.assert_array_equal(found, [[3, 5], [6, 10]])
+
+
+def test_a_list_of_settings_over_a_dict_of_environments():
+    worlds = {"short": Loop(time_limit=3), "long": Loop(time_limit=5)}
+    listed = [
+        {"env.reward": 2, "discount": 0.5},
+        {"env.reward": 3},
+        {"exploration": jaxrl.Boltzmann()},
+    ]
+    results = jaxrl.sweep(agents.Sarsa(), worlds, listed, seeds=2, steps=15, points=1)
+    assert results["return"].dims == ("env", "setting", "seed", "step")
+    assert results["return"][..., 0, 0].values.tolist() == [[6, 9, 3], [10, 15, 5]]
+    np.testing.assert_array_equal(results["env.reward"], [2, 3, np.nan])
+    assert jaxrl.stats.summary(results).index[0][:3] == ("long", 1, 3)
+    assert len(jaxrl.stats.tuned(results, by="env")) == 2
+
+
+def test_random_settings_follow_their_distributions():
+    ranges = {
+        "a": jaxrl.log_uniform(1e-4, 1),
+        "b": jaxrl.uniform(2, 3),
+        "c": ["x", "y"],
+        "d": stats.randint(1, 4),
+    }
+    drawn = pandas.concat(
+        pandas.DataFrame(jaxrl.random_settings(ranges, 2000, seed=seed)) for seed in range(20)
+    )
+    assert stats.kstest(-np.log10(drawn["a"]) / 4, "uniform").pvalue > 1e-3
+    assert stats.kstest(drawn["b"] - 2, "uniform").pvalue > 1e-3
+    assert stats.chisquare(drawn[["c", "d"]].value_counts()).pvalue > 1e-3
+    assert (drawn["d"].dtype, len(drawn[["c", "d"]].value_counts())) == (int, 6)
+    assert stats.spearmanr(drawn["a"], drawn["b"]).pvalue > 1e-3
+    assert len(jaxrl.random_settings({"a": [1, 2]}, 50)) == 2
+    with pytest.raises(jaxrl.InputError, match="0 < low < high"):
+        jaxrl.log_uniform(0, 1)
+
+
+def test_kept_states_that_cannot_fit_are_refused(compilations):
+    with pytest.raises(jaxrl.InputError, match=r"10,000,000 runs would take 2,\d\d\d"):
+        jaxrl.sweep(agents.DQN(), envs.Toy(), seeds=10**7, steps=16, keep="state")
+    assert not compilations
 
 
 def test_each_environment_and_discount_has_its_own_optimum():
@@ -124,7 +165,13 @@ def test_the_progress_bar_shows_only_when_wanted(capsys):
         ({"grid": {"slip": [0.1]}}, 'Did you mean "env.slip"'),
         ({"seeds": 0}, "seeds must be at least 1"),
         ({"seeds": [1, 2**32 + 1]}, "A seed must be at most"),
-        ({"seeds": 10**6, "steps": 10**6, "points": 10**5}, "would take 1,118 GiB"),
+        ({"seeds": 10**6, "steps": 10**6, "points": 10**5}, "would take 745.1 GiB"),
+        ({"seeds": 10**7, "grid": {"step_size": np.arange(10**5)}}, "runs would take"),
+        ({"grid": []}, "list of settings is empty"),
+        ({"grid": [0.1, 0.5]}, "or a list of settings"),
+        ({"grid": [{"step_size": 1}, {"step_size": 1.0}]}, "twice"),
+        ({"grid": {"step_size": jaxrl.uniform(0, 1)}}, "use jaxrl.random_settings"),
+        ({"keep": "weights"}, 'keep must be "policy"'),
         ({"steps": 0}, "steps must be at least 1"),
         ({"env": Drift()}, "needs Discrete observations"),
     ],

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jaxrl.cli import listing, plotting, showing, solving, sweeping
+from jaxrl.cli import listing, plotting, showing, solving, summarising, sweeping
 from jaxrl.core.errors import InputError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app.command("list")(listing.list_names)
 app.command()(solving.solve)
 app.command()(showing.show)
 app.command()(sweeping.sweep)
+app.command()(summarising.summary)
 app.command()(plotting.plot)
 
 

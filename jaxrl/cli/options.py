@@ -9,11 +9,21 @@ from typing import Annotated, Any
 
 import typer
 
+import jaxrl
 from jaxrl.core.errors import InputError
 
 _OPTIMISERS = ("sgd", "adam", "adamw", "adagrad", "rmsprop", "lion")
 
 Force = Annotated[bool, typer.Option("--force", help="Replace the output file if it exists.")]
+Results = Annotated[Path, typer.Argument(help="The file or the store that a sweep saved.")]
+Statistic = Annotated[str, typer.Option(metavar="mean|median|iqm", help="What to take over seeds.")]
+
+
+def load_results(path: Path) -> Any:
+    """Return the results in a file or a store."""
+    if isinstance(loaded := jaxrl.load(path), jaxrl.Policy):
+        raise InputError(f"{path} holds a policy, not the results of a sweep.")
+    return loaded
 
 
 def assignments(texts: list[str] | None) -> dict[str, list[Any]]:
@@ -26,7 +36,9 @@ def assignments(texts: list[str] | None) -> dict[str, list[Any]]:
             raise InputError(f'Expected PATH=VALUE, such as step_size=0.5, not "{text}".')
         if path in found:
             raise InputError(f'"{path}" is given twice.')
-        found[path] = [_value(path, value.strip()) for value in values.split(",") if value.strip()]
+        found[path] = [
+            named_value(path, value.strip()) for value in values.split(",") if value.strip()
+        ]
     return found
 
 
@@ -53,11 +65,14 @@ def output_path(given: Path | None, default: Path, force: bool) -> Path:
     return given
 
 
-def _value(path: str, text: str) -> Any:
-    if (choices := _choices(path.rpartition(".")[2])) is not None:
-        return choices.make(text)
+def named_value(path: str, text: Any) -> Any:
+    """Return the number, or the thing, that some text names at a path. Anything else stays."""
+    if not isinstance(text, str):
+        return text
     if text.lower() in ("true", "false", "none"):
         return json.loads(text.lower().replace("none", "null"))
+    if (choices := _choices(path.rpartition(".")[2])) is not None:
+        return choices.make(text)
     for kind in (int, float):
         try:
             return kind(text)
@@ -68,7 +83,6 @@ def _value(path: str, text: str) -> Any:
 
 def _choices(setting: str) -> Any:
     """Return the things that a setting can name, or None if it takes a plain value."""
-    import jaxrl
     from jaxrl.core.registry import Registry
 
     kind = setting.removeprefix("critic_")

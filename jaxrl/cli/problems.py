@@ -1,6 +1,7 @@
 """From a name or a file, and the options that go with it, to an environment."""
 
 import difflib
+import importlib.metadata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +9,8 @@ import typer
 
 import jaxrl
 from jaxrl.core.errors import InputError
+
+_LIBRARIES = ("gymnax:", "gymnasium:")
 
 Source = Annotated[
     str,
@@ -32,8 +35,8 @@ def environment(source: str, changes: dict[str, Any], **options: Any) -> Any:
     """Return a built-in environment or that of a file, with some settings changed."""
     options = {name: value for name, value in options.items() if value is not None}
     changes = {path.removeprefix("env."): value for path, value in changes.items()}
-    path = Path(source)
-    if path.is_file() or path.suffix or len(path.parts) > 1:
+    if is_file(source):
+        path = Path(source)
         if not path.exists():
             beside = [str(other) for other in path.parent.glob("*")]
             near = difflib.get_close_matches(source, beside, n=1, cutoff=0.85)
@@ -43,7 +46,28 @@ def environment(source: str, changes: dict[str, Any], **options: Any) -> Any:
         return jaxrl.replace(jaxrl.read(path, **options), changes)
     if "level" in options:
         raise InputError("--level goes with a file of Sokoban levels.")
-    return jaxrl.replace(jaxrl.envs.make(source), options | changes)
+    return jaxrl.replace(_built_in(source), options | changes)
+
+
+def is_file(source: str, folder: Path = Path()) -> bool:
+    """Tell whether a source names a file, even one that is missing."""
+    path = Path(source)
+    looks_so = bool(path.suffix or len(path.parts) > 1) and not source.startswith(_LIBRARIES)
+    return looks_so or (folder / path).is_file()
+
+
+def _built_in(source: str) -> Any:
+    if not source.startswith(_LIBRARIES):
+        return jaxrl.envs.make(source)
+    library, _, name = source.partition(":")
+    if ":" in name:  # Gymnasium would import a module of that name.
+        raise InputError(f'"{name}" names a module. Use jaxrl.bridges from Python for that.')
+    try:
+        if library == "gymnax":
+            return jaxrl.bridges.from_gymnax(name)
+        return jaxrl.bridges.from_gymnasium(name, version=importlib.metadata.version(library))
+    except ModuleNotFoundError as error:
+        raise InputError(f"{error}. Install jaxrl with its {library} extra.") from error
 
 
 def model(env: Any, max_states: int | None) -> Any:

@@ -54,6 +54,7 @@ class Env(Configurable):
         action_space: The space of actions.
         time_limit: The number of steps after which an episode is truncated, or None.
         usual_discount: The discount that the command line takes when it is given none.
+        batchable: False if the environment runs on the host, where `vmap` and `grad` do not reach.
     """
 
     usual_discount: ClassVar[float] = 0.99
@@ -66,11 +67,14 @@ class Env(Configurable):
         def action_space(self) -> Space: ...
         @property
         def time_limit(self) -> int | None: ...
+        @property
+        def batchable(self) -> bool: ...
 
     else:
         observation_space: eqx.AbstractVar[Space]
         action_space: eqx.AbstractVar[Space]
         time_limit = None
+        batchable = True
 
     def __check_init__(self) -> None:
         if self.time_limit is not None and not eqx.is_array(self.time_limit):
@@ -102,6 +106,9 @@ class Env(Configurable):
     def require_discount(self, discount: Any) -> None:
         """Refuse a learner's discount, if the rewards were made for another."""
 
+    def require_identity(self) -> None:
+        """Refuse a sweep's store, if it could not tell when this environment changes."""
+
     def observe(self, state: State) -> Array:
         """Return what the agent sees of a state: by default, the state itself."""
         return state
@@ -115,6 +122,10 @@ class Env(Configurable):
     def action_labels(self) -> Sequence[Any]:
         """What to call each discrete action: by default, its number."""
         return range(getattr(self.action_space, "n", 0))
+
+    def truncates(self, state: State) -> Any:
+        """Tell whether an episode is cut short here, apart from the time limit."""
+        return False
 
     def reset_if(self, done: Array, key: Array, state: State) -> State:
         """Return a new episode's first state if `done`, and otherwise `state`."""

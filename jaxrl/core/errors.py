@@ -18,6 +18,11 @@ def suggest(name: str, known: Iterable[str]) -> str:
     return f"Choose from: {', '.join(known)}." if known else "There are none."
 
 
+def printable(text: str) -> str:
+    """Spell out what would break a line or steer a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def whole_number(name: str, value: object, *, minimum: int = 1, maximum: int = 2**31 - 1) -> int:
     """Return `value` as an int within bounds. A float such as 1e5 counts as whole."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 != 0:

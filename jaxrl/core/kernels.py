@@ -82,9 +82,14 @@ def as_one_kernel(function: Callable[..., Any], *arguments: Any) -> tuple[Any, A
     return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
 
 
+def is_outermost(arguments: Any) -> bool:
+    """Tell whether a call with these arguments can be compiled on its own, with our options."""
+    return not (is_traced(arguments) or under_jit() or jax.config.values["jax_disable_jit"])
+
+
 def call_as_loop(function: Callable[..., Any], *arguments: Any, one_kernel: bool) -> Any:
     """Call a hashable function with a loop in it, compiled as well as the caller's trace allows."""
-    if is_traced(arguments) or under_jit() or jax.config.values["jax_disable_jit"]:
+    if not is_outermost(arguments):
         return function(*arguments)
     leaves, structure = jax.tree.flatten(arguments)
     shapes = tuple(jax.ShapeDtypeStruct(t.shape, t.dtype) for t in map(jax.typeof, leaves))

@@ -1,5 +1,6 @@
 """Float64 for concrete inputs and on the host, and sums that do not stall in float32."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.experimental import io_callback
 
 Result = TypeVar("Result")
 
@@ -45,7 +47,9 @@ def exactly(function: Callable[..., Result], *arguments: Any) -> Result:
         return jax.tree.map(lambda leaf: np.asarray(leaf)[()], result)
 
 
-def on_host(function: Callable[..., Result], like: Result, *arguments: Any) -> Result:
+def on_host(
+    function: Callable[..., Result], like: Result, *arguments: Any, pure: bool = True
+) -> Result:
     """Call a NumPy function from inside a trace, with no gradient. Its result is shaped `like`.
 
     The callback may run on a thread that is not in float64 mode, so 64-bit numbers travel as words.
@@ -61,13 +65,17 @@ def on_host(function: Callable[..., Result], like: Result, *arguments: Any) -> R
 
     def call(*words: Any) -> Any:
         given = jax.tree.map(from_words, jax.tree.map(np.asarray, words), shapes)
-        return jax.tree.map(lambda leaf: to_words(np.asarray(leaf)), function(*given))
+        return jax.tree.map(
+            lambda leaf, kind: to_words(np.asarray(leaf, kind.dtype)), function(*given), kinds
+        )
 
+    kinds = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), like)
     expected = jax.eval_shape(lambda: jax.tree.map(to_words, like))
     words = jax.tree.map(to_words, arguments)
-    return jax.tree.map(
-        from_words, jax.pure_callback(call, expected, *words, vmap_method="sequential"), like
+    callback = (
+        functools.partial(jax.pure_callback, vmap_method="sequential") if pure else io_callback
     )
+    return jax.tree.map(from_words, callback(call, expected, *words), like)
 
 
 def _widen(leaf: Any) -> Any:

@@ -3,6 +3,7 @@
 import abc
 import copy
 import dataclasses
+import functools
 import inspect
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -24,7 +25,7 @@ class Configurable(eqx.Module):
     """A module whose constructor answers a misspelt setting with the nearest right one."""
 
     def __new__(cls, *arguments: Any, **settings: Any) -> Self:
-        accepted = inspect.signature(cls).parameters if settings else {}
+        accepted = _parameters(cls) if settings else {}
         if not any(p.kind is p.VAR_KEYWORD for p in accepted.values()):
             for name in settings.keys() - accepted.keys():
                 defaults = {key: parameter.default for key, parameter in accepted.items()}
@@ -210,6 +211,11 @@ def require_scalars(module: Any) -> None:
         require_scalars(value)
 
 
+@functools.lru_cache(maxsize=256)
+def _parameters(kind: Any) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(kind).parameters
+
+
 def _children(node: Any) -> Mapping[str, Any]:
     if isinstance(node, eqx.Module):
         names = (declared.name for declared in dataclasses.fields(node))
@@ -221,7 +227,7 @@ def _rebuild(node: Any, changed: dict[str, Any]) -> Any:
     if isinstance(node, Mapping):
         return {**node, **changed}
     fields = {declared.name: declared for declared in dataclasses.fields(node)}
-    parameters = inspect.signature(type(node)).parameters.keys()
+    parameters = _parameters(node.__class__).keys()
     if parameters <= fields.keys():
         # Through the constructor where possible, so that what it derives does not go stale.
         given = {name: getattr(node, name) for name in parameters}

@@ -21,6 +21,16 @@ def require_key(key: Any) -> None:
         raise InputError(f"key must be one JAX key, such as jax.random.key(0), not {key!r}.")
 
 
+def require_instance(thing: Any, kind: type) -> Any:
+    """Return `thing`, unless it is not of one of jaxrl's kinds."""
+    if not isinstance(thing, kind):
+        hint = f" Call it: {thing.__name__}()." if isinstance(thing, type) else ""
+        if hasattr(thing, "unwrapped") or hasattr(thing, "step_env"):
+            hint = " jaxrl.bridges converts other libraries' environments."
+        raise InputError(f"Expected a jaxrl.{kind.__name__}, not {thing!r}.{hint}")
+    return thing
+
+
 def require_arrays(module: Any) -> None:
     """Refuse a module with a leaf that JAX cannot trace, or with an array for one number."""
     for path, leaf in jax.tree.leaves_with_path(module):
@@ -70,10 +80,7 @@ def require_alike(what: str, new: Any, source: str, old: Any) -> None:
 
 def require_env(env: Any) -> None:
     """Refuse an environment whose methods return the wrong shapes or dtypes."""
-    if not isinstance(env, Env):
-        hint = f" Call it: {env.__name__}()." if isinstance(env, type) else ""
-        raise InputError(f"Expected a jaxrl.Env, not {env!r}.{hint}")
-    require_arrays(env)
+    require_arrays(require_instance(env, Env))
     _trace_env.eval_shape(env)
 
 

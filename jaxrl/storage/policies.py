@@ -4,16 +4,15 @@ The description can name only the classes listed here. Of any other class, and o
 keeps the name, and the code comes from a policy that the caller gives.
 """
 
-import copy
 import dataclasses
+import functools
 import json
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-import xarray
 
 from jaxrl import features, schedules
 from jaxrl.core.constants import Constant
@@ -28,40 +27,62 @@ from jaxrl.policies.rule import RulePolicy
 from jaxrl.policies.tabular import RandomPolicy, TabularPolicy, TimedPolicy, ValuePolicy
 from jaxrl.values import LinearValues, Table
 
+if TYPE_CHECKING:
+    import xarray
+
 _KNOWN: dict[str, Any] = {
     kind.__name__: kind
     for kind in (
         *(BoltzmannPolicy, GaussianPolicy, LinearPolicy, RandomPolicy, RulePolicy),
         *(TabularPolicy, TimedPolicy, ValuePolicy, Table, LinearValues),
-        *(Boltzmann, EpsilonGreedy, Greedy, Discrete, Enumerated, Layer),
+        *(Boltzmann, EpsilonGreedy, Greedy, Discrete, Enumerated, Layer, Constant),
         *(schedules.CountBased, schedules.Exponential, schedules.Linear),
         *(getattr(features, name) for name in features.__all__),
     )
 }
 
 
-def to_dataset(policy: Any) -> xarray.Dataset:
-    """Return a dataset with a variable for each array, named by its path in the policy."""
+def put(variables: dict[str, Any], array: Any, path: str) -> dict[str, Any]:
+    """Add an array to a dataset's variables, and return the arguments for `take`."""
+    array, name = np.asarray(array), f"{len(variables)}{path}".encode("ascii", "ignore").decode()
+    if array.size:  # NetCDF takes an empty dimension for an unlimited one.
+        stored = array if array.dtype == np.float32 else array.astype(np.float64)
+        variables[name] = [f"{name}.axis_{axis}" for axis in range(array.ndim)], stored
+    return {"name": name, "shape": array.shape, "dtype": array.dtype.name}
+
+
+def take(dataset: "xarray.Dataset", name: str, shape: list[int], dtype: str) -> np.ndarray:
+    """Return an array that `put` added."""
+    stored = np.zeros(0) if 0 in shape else dataset[name].values
+    return stored.reshape(shape).astype(jnp.dtype(dtype))
+
+
+def to_dataset(policy: Any) -> "xarray.Dataset":
+    """Return `described(policy)`, after making sure that it can be read back."""
     if not isinstance(policy, Policy):
         raise InputError(f"Expected a policy or a sweep's results, not {type(policy).__name__}.")
-    variables: dict[str, Any] = {}
+    dataset = described(policy)
+    from_dataset(dataset, policy, "This policy")
+    return dataset
 
-    def keep(array: Any, path: str) -> dict[str, Any]:
-        array, name = (
-            np.asarray(array),
-            f"{len(variables)}{path}".encode("ascii", "ignore").decode(),
-        )
-        if array.size:  # NetCDF takes an empty dimension for an unlimited one.
-            stored = array if array.dtype == np.float32 else array.astype(np.float64)
-            variables[name] = [f"{name}.axis_{axis}" for axis in range(array.ndim)], stored
-        return {"name": name, "shape": array.shape, "dtype": array.dtype.name}
+
+def described(policy: Policy, *, as_mould: bool = False) -> "xarray.Dataset":
+    """Return a dataset with a variable for each array, named by its path in the policy.
+
+    A mould has empty leaves, for other numbers to fill.
+    """
+    import xarray
+
+    policy = jax.tree.map(lambda _: np.zeros(0), policy) if as_mould else policy
+    variables: dict[str, Any] = {}
+    keep = functools.partial(put, variables)
 
     def describe(node: Any, path: str) -> Any:
         if eqx.is_array(node):
             return {"array": keep(node, path)}
         if isinstance(node, bool | int | float | str | None):
             return node
-        if isinstance(node, Constant):
+        if isinstance(node, Constant) and not (as_mould and jax.tree.leaves(node)):
             return {"constant": keep(node.value, path)}
         if isinstance(node, Numbering):
             return {"numbering": keep(node.unpack(node.words), path)}
@@ -77,18 +98,14 @@ def to_dataset(policy: Any) -> xarray.Dataset:
             "fields": {name: describe(getattr(node, name), f"{path}.{name}") for name in names},
         }
 
-    description = json.dumps(describe(policy, ""))
-    dataset = xarray.Dataset(variables, attrs={"policy": description})
-    from_dataset(dataset, policy, "This policy")  # Refuse now what could not be read back.
-    return dataset
+    return xarray.Dataset(variables, attrs={"policy": json.dumps(describe(policy, ""))})
 
 
-def from_dataset(dataset: xarray.Dataset, like: Policy | None, source: str) -> Policy:
-    """Rebuild a policy. The constructors check what the file holds."""
-
-    def read(name: str, shape: list[int], dtype: str) -> np.ndarray:
-        stored = np.zeros(0) if 0 in shape else dataset[name].values
-        return stored.reshape(shape).astype(jnp.dtype(dtype))
+def from_dataset(
+    dataset: "xarray.Dataset", like: Policy | None, source: str, *, as_mould: bool = False
+) -> Policy:
+    """Rebuild a policy. The constructors check what the file holds, unless it is only a mould."""
+    read = functools.partial(take, dataset)
 
     def borrow(name: str, like: Any) -> Any:
         if like is None or _name(like) != name:
@@ -118,19 +135,15 @@ def from_dataset(dataset: xarray.Dataset, like: Policy | None, source: str) -> P
                     for key, part in zip(keys, parts, strict=True)
                 }
             case {"class": name, "fields": fields}:
-                return _KNOWN[name](
-                    **{n: rebuild(f, getattr(like, n, None)) for n, f in fields.items()}
-                )
+                parts = {n: rebuild(f, getattr(like, n, None)) for n, f in fields.items()}
+                return _filled(_KNOWN[name], parts) if as_mould else _KNOWN[name](**parts)
             case {"own": name, "fields": fields}:
-                module = copy.copy(borrow(name, like))
-                for declared in dataclasses.fields(module):
-                    part = rebuild(fields[declared.name], getattr(like, declared.name))
-                    object.__setattr__(module, declared.name, part)
-                return module
+                names = [declared.name for declared in dataclasses.fields(borrow(name, like))]
+                return _filled(type(like), {n: rebuild(fields[n], getattr(like, n)) for n in names})
             case list():
                 alike = isinstance(like, tuple | list) and len(like) == len(node)
-                parts = map(rebuild, node, like if alike else [None] * len(node))
-                return getattr(type(like), "_make", type(like))(parts) if alike else tuple(parts)
+                items = map(rebuild, node, like if alike else [None] * len(node))
+                return getattr(type(like), "_make", type(like))(items) if alike else tuple(items)
         return node
 
     try:
@@ -143,6 +156,13 @@ def from_dataset(dataset: xarray.Dataset, like: Policy | None, source: str) -> P
     if not isinstance(policy, Policy):
         raise InputError(f"{source} is damaged: it describes no policy.")
     return policy
+
+
+def _filled(kind: type, fields: dict[str, Any]) -> Any:
+    module: Any = object.__new__(kind)
+    for declared in dataclasses.fields(module):
+        object.__setattr__(module, declared.name, fields[declared.name])
+    return module
 
 
 def _name(node: Any) -> str:

@@ -1,35 +1,25 @@
-"""From agents, an environment and a grid to one checked job for each setting."""
+"""From agents, environments and a grid or a list to every setting, with its labels."""
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+import numbers
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import equinox as eqx
-import jax
 import numpy as np
 
 from jaxrl.agents.base import Agent
 from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError, whole_number
-from jaxrl.core.mdp import MDP
-from jaxrl.core.settings import Real, replace, settings
-from jaxrl.core.tabulation import tabulate
-from jaxrl.training.job import Job, require_agent
-from jaxrl.training.metrics import (
-    Metrics,
-    Truth,
-    evaluated_policies,
-    find_truth,
-    metric_discount_of,
-    with_true_values,
-)
+from jaxrl.core.settings import replace, settings
+from jaxrl.core.signatures import require_instance
+from jaxrl.storage.results import Label
+from jaxrl.sweeps.identity import describe
 
 MAX_SETTINGS = 1_000_000
 MAX_SEEDS = 10_000_000
-_ENV = "env."
-
-Axes = dict[str, list[Any]]
+ENV = "env."
 
 
 class Setting(NamedTuple):
@@ -37,26 +27,50 @@ class Setting(NamedTuple):
 
     agent: Agent
     env: Env
-    metric_discount: Real
+    labels: tuple[Label, ...]
 
 
-def grid_axes(agents: Agent | Mapping[str, Agent], grid: Mapping[str, Any] | None) -> Axes:
-    """Return the values along each axis of a sweep, with any agents' names first."""
-    if not isinstance(grid, Mapping | None):
-        raise InputError(f'The grid must be a dict, as {{"step_size": [0.1, 0.5]}}, not {grid!r}.')
-    if grid is not None and not grid:
-        raise InputError("The grid is empty. Leave it out to sweep over seeds alone.")
-    axes: Axes = {}
-    named = {"agent": list(map(str, agents))} if isinstance(agents, Mapping) else {}
-    for path, values in [*named.items(), *(grid or {}).items()]:
-        listed = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
-        if not listed or getattr(values, "ndim", 1) == 0:
-            raise InputError(f'The grid must give a list of values for "{path}", not {values!r}.')
-        axes[path] = [_plain(value) for value in values]
-        if not axes[path]:
-            raise InputError(f'There are no values for "{path}", so the grid is empty.')
-    whole_number("The number of settings", math.prod(map(len, axes.values())), maximum=MAX_SETTINGS)
-    return axes
+class Grid:
+    """The settings of a sweep, checked but not yet built.
+
+    Attributes:
+        agents, envs: By their labels: (name,) for those of a dict, and () for a single one.
+        paths: The swept paths.
+        axes, listed: As a `Layout` has them.
+    """
+
+    def __init__(self, agent: Any, env: Any, grid: Any) -> None:
+        self.agents, self.envs = _named("agent", agent, Agent), _named("env", env, Env)
+        self.axes = ["agent"] * (() not in self.agents) + ["env"] * (() not in self.envs)
+        self.listed = None
+        if isinstance(grid, Mapping | None):
+            self._rows = _product(grid)
+            self.paths = list(map(str, grid or ()))
+            self.axes += self.paths
+        else:
+            self.paths, self._rows = _listed(grid)
+            self.listed = self.paths
+        whole_number("The number of settings", len(self), maximum=MAX_SETTINGS)
+
+    def __len__(self) -> int:
+        return len(self.agents) * len(self.envs) * len(self._rows)
+
+    def __iter__(self) -> Iterator[Setting]:
+        """Build each setting, the last axis changing fastest. Nothing is compiled."""
+        varied: dict[tuple[Any, ...], Env] = {}  # Settings with one environment share the object.
+        for (name, agent), (place, env) in itertools.product(
+            self.agents.items(), self.envs.items()
+        ):
+            _point_to_env(agent, env, self.paths)
+            for row in self._rows:
+                changes = {
+                    p: v for p, (label, v) in zip(self.paths, row, strict=True) if label is not None
+                }
+                of_env = {p[len(ENV) :]: changes.pop(p) for p in list(changes) if p.startswith(ENV)}
+                if (identity := (place, *of_env, *map(id, of_env.values()))) not in varied:
+                    varied[identity] = replace(env, of_env)
+                labels = *name, *place, *(label for label, _ in row)
+                yield Setting(replace(agent, changes), varied[identity], labels)
 
 
 def seed_numbers(seeds: int | Iterable[int]) -> np.ndarray:
@@ -71,74 +85,82 @@ def seed_numbers(seeds: int | Iterable[int]) -> np.ndarray:
     return numbers
 
 
-def expand(
-    agents: Agent | Mapping[str, Agent],
-    env: Env,
-    axes: Axes,
-    metrics: Metrics,
-    model: MDP | None,
-    metric_discount: Real,
-) -> list[Setting]:
-    """Return every setting, the last axis changing fastest. Nothing is compiled."""
-    named = isinstance(agents, Mapping)
-    bases = list(agents.values()) if isinstance(agents, Mapping) else [agents]
-    for base in bases:
-        require_agent(base, env, metrics, model)
-    paths = list(axes)[named:]
-    envs: dict[tuple[int, ...], Env] = {}  # Settings that share an environment share the object.
-    expanded = []
-    for base, *values in itertools.product(bases, *(axes[path] for path in paths)):
-        changes = dict(zip(paths, values, strict=True))
-        of_env = {p[len(_ENV) :]: changes.pop(p) for p in paths if str(p).startswith(_ENV)}
-        if (identity := tuple(map(id, of_env.values()))) not in envs:
-            envs[identity] = replace(env, of_env)
-        _point_to_env(base, env, changes)
-        agent, varied = replace(base, changes), envs[identity]
-        require_agent(agent, varied, metrics, model)
-        discount = metric_discount_of(agent, varied, metrics, model, metric_discount)
-        expanded.append(Setting(agent, varied, discount))
-    return expanded
+def values_of(path: Any, values: Any) -> list[Any]:
+    """Return the values that are listed for a path."""
+    listed = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
+    if not listed or getattr(values, "ndim", 1) == 0:
+        hint = " To draw from it, use jaxrl.random_settings." * hasattr(values, "ppf")
+        raise InputError(f'The grid must give a list of values for "{path}", not {values!r}.{hint}')
+    if not (values := list(itertools.islice(values, MAX_SETTINGS + 1))):
+        raise InputError(f'There are no values for "{path}", so the grid is empty.')
+    return values
 
 
-def make_jobs(expanded: list[Setting], env: Env, metrics: Metrics, model: MDP | None) -> list[Job]:
-    """Attach the exact answers, solving once for each distinct environment and discount."""
-    models: dict[int, MDP | None] = {id(env): model} if model else {}
-    truths: dict[tuple[Any, ...], Truth] = {}
-    jobs, wanted = [], any(setting.agent.needs_model for setting in expanded)
-    for agent, varied, discount in expanded:
-        if id(varied) not in models:
-            needed = model is not None or discount is not None or wanted
-            models[id(varied)] = tabulate(varied.task, like=model) if needed else None
-        identity = id(varied), None if discount is None else float(discount)
-        if identity not in truths:
-            truths[identity] = find_truth(varied, metrics, models[id(varied)], discount)
-        truth = truths[identity]
-        if (policies := evaluated_policies(agent, varied, metrics)) is not None:
-            leaves, structure = jax.tree.flatten(policies)
-            content = identity, structure, *(np.asarray(leaf).tobytes() for leaf in leaves)
-            if content not in truths:
-                truths[content] = with_true_values(truth, varied, policies)
-            truth = truths[content]
-        jobs.append(Job(agent, varied, truth, metrics))
-    return jobs
+def _named(kind: str, given: Any, base: type) -> dict[tuple[str, ...], Any]:
+    if not isinstance(given, Mapping):
+        return {(): require_instance(given, base)}
+    names = [(name,) for name, _ in _axis(kind, map(str, given))]
+    return dict(zip(names, (require_instance(one, base) for one in given.values()), strict=True))
 
 
-def group_alike(jobs: list[Job], lengths: list[Any]) -> list[list[int]]:
-    """Return the numbers of the jobs that can share a block: those that differ only in numbers."""
-    groups: dict[Any, list[int]] = {}
-    for number, (job, length) in enumerate(zip(jobs, lengths, strict=True)):
-        leaves, structure = jax.tree.flatten(job)
-        groups.setdefault((structure, length, *map(jax.typeof, leaves)), []).append(number)
-    return list(groups.values())
+def _product(grid: Mapping[str, Any] | None) -> list[tuple[Any, ...]]:
+    if grid is not None and not grid:
+        raise InputError("The grid is empty. Leave it out to sweep over seeds alone.")
+    axes = [_axis(path, values) for path, values in (grid or {}).items()]
+    whole_number("The number of settings", math.prod(map(len, axes)), maximum=MAX_SETTINGS)
+    return list(itertools.product(*axes))
 
 
-def _plain(value: Any) -> Any:
-    """Return a NumPy or JAX scalar as a Python one, which also suits a static field."""
-    return value.item() if eqx.is_array(value) and value.ndim == 0 else value
+def _axis(path: str, values: Any) -> list[tuple[Any, Any]]:
+    axis = list(map(_labelled, values_of(path, values)))
+    if (label := _repeated(label for label, _ in axis)) is not None:
+        raise InputError(f'The grid lists {label} twice for "{path}".')
+    return axis
 
 
-def _point_to_env(agent: Agent, env: Env, changes: Mapping[str, Any]) -> None:
-    for path in changes:
-        if not hasattr(agent, str(path).split(".")[0]) and path in dict(settings(env)):
+def _listed(grid: Any) -> tuple[list[str], list[tuple[Any, ...]]]:
+    listed = (
+        list(itertools.islice(grid, MAX_SETTINGS + 1)) if isinstance(grid, Iterable) else [grid]
+    )
+    for setting in listed:
+        if not isinstance(setting, Mapping):
+            raise InputError(
+                'The grid must be a dict, as {"step_size": [0.1, 0.5]}, or a list of settings, as '
+                f'[{{"step_size": 0.1}}, {{"step_size": 0.5}}]. It has {setting!r}.'
+            )
+    if not listed:
+        raise InputError("The list of settings is empty. Leave it out to sweep over seeds alone.")
+    paths = list(dict.fromkeys(itertools.chain.from_iterable(listed)))
+    rows = [
+        tuple(_labelled(setting[path]) if path in setting else (None, None) for path in paths)
+        for setting in listed
+    ]
+    if (labels := _repeated(tuple(label for label, _ in row) for row in rows)) is not None:
+        raise InputError(f"The list has {dict(zip(paths, labels, strict=True))} twice.")
+    return list(map(str, paths)), rows
+
+
+def _labelled(value: Any) -> tuple[Any, Any]:
+    """Return a label, and the value. A NumPy scalar becomes one that suits a static field too."""
+    value = value.item() if eqx.is_array(value) and value.ndim == 0 else value
+    return value if isinstance(value, numbers.Real) else describe(value), value
+
+
+def _repeated(labels: Iterable[Any]) -> Any:
+    seen = set()
+    for label in labels:
+        if label in seen:
+            return label
+        seen.add(label)
+    return None
+
+
+def _point_to_env(agent: Agent, env: Env, paths: list[str]) -> None:
+    for path in paths:
+        if (
+            not hasattr(agent, path.split(".")[0])
+            and not path.startswith(ENV)
+            and path in dict(settings(env))
+        ):
             name = type(agent).__name__
-            raise InputError(f'{name} has no setting "{path}". Did you mean "{_ENV}{path}"?')
+            raise InputError(f'{name} has no setting "{path}". Did you mean "{ENV}{path}"?')

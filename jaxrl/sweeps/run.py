@@ -1,13 +1,14 @@
-"""Running a sweep on every core."""
+"""Running a sweep."""
 
-import concurrent.futures
-import math
-import threading
+import contextlib
+import functools
+import os
+import queue
 import warnings
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
-import jax
+import numpy as np
 
 from jaxrl.agents.base import Agent
 from jaxrl.core.env import Env
@@ -15,21 +16,28 @@ from jaxrl.core.errors import InputError
 from jaxrl.core.mdp import MDP
 from jaxrl.core.precision import is_traced, under_jit
 from jaxrl.core.settings import Real
-from jaxrl.sweeps.grid import expand, grid_axes, group_alike, make_jobs, seed_numbers
+from jaxrl.storage.kept import builder_of
+from jaxrl.storage.results import Block, Results
+from jaxrl.storage.store import Store
+from jaxrl.sweeps.calls import call_of, layout_of
+from jaxrl.sweeps.design import Design, Request
+from jaxrl.sweeps.grid import Grid, seed_numbers
 from jaxrl.sweeps.progress import ProgressBar
-from jaxrl.sweeps.results import Results, coordinates, describe, require_room
-from jaxrl.sweeps.tasks import Group, worker_count
+from jaxrl.sweeps.tasks import Group
+from jaxrl.sweeps.workers import Future, Local, Remote
 from jaxrl.training.metrics import Metric, named_metrics
-from jaxrl.training.plan import Length, make_plans
+from jaxrl.training.plan import Length
 
 if TYPE_CHECKING:
     import xarray
 
+_REFRESH_SECONDS = 0.2
+
 
 def sweep(
     agent: Agent | Mapping[str, Agent],
-    env: Env,
-    grid: Mapping[str, Iterable[Any]] | None = None,
+    env: Env | Mapping[str, Env],
+    grid: Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]] | None = None,
     *,
     seeds: int | Iterable[int] = 32,
     steps: int | None = None,
@@ -40,19 +48,27 @@ def sweep(
     points: int | None = None,
     model: MDP | None = None,
     metric_discount: Real = None,
+    keep: Literal["policy", "state"] | None = None,
+    store: str | os.PathLike[str] | None = None,
+    executor: Any = None,
     progress: bool | None = None,
 ) -> "xarray.Dataset":
-    """Train every setting of a grid with every seed, on every core.
+    """Train every setting of a grid with every seed, on every core or GPU.
 
     Settings that differ only in their numbers share one compilation. Seed n gets the draws of
     `train` with `jax.random.key(n)`. The arguments not listed here are those of `train`.
 
     Args:
         agent: A learner, or a dict of them, whose keys label an `agent` dimension.
-        env: The environment.
+        env: An environment, or a dict of them, whose keys label an `env` dimension.
         grid: The values to try at each path into the agent, such as "exploration.epsilon", or
-            into the environment, such as "env.slip".
+            into the environment, such as "env.slip". Or a list of settings, such as those of
+            `random_settings`, which share one dimension, `setting`.
         seeds: How many seeds, counted from 0, or a range of them.
+        keep: Also return each run's final "policy" or "state".
+        store: A folder that keeps each finished block, so that a later call does only what is
+            missing.
+        executor: A `dask.distributed.Client`, or any `concurrent.futures.Executor`, to run on.
         progress: Whether to show a bar. By default, on a terminal and in a notebook.
 
     Returns:
@@ -61,66 +77,79 @@ def sweep(
     """
     if is_traced((agent, env)) or under_jit():
         raise InputError("sweep runs on the host. Under jit, vmap or grad, use train.")
-    named, axes, numbers = named_metrics(metrics), grid_axes(agent, grid), seed_numbers(seeds)
     length = Length(steps, episodes, iterations, max_steps, points)
-    runs = math.prod(map(len, axes.values())) * len(numbers)
-    settings = expand(agent, env, axes, named, model, metric_discount)
-    labels = coordinates(axes)
-    for name in labels.keys() & dict(named).keys():
-        raise InputError(f'"{name}" names both a setting and a metric. Give the metric another.')
-    plans = make_plans([setting[:2] for setting in settings], length)
-    require_room(runs, 4 * (len(named) + 2) * len(plans[0].windows))
-    jobs, results = make_jobs(settings, env, named, model), Results(len(settings), numbers)
-    groups = []
-    for members in group_alike(jobs, [(plan.stride, plan.max_steps) for plan in plans]):
-        group = Group([jobs[member] for member in members], numbers, plans[members[0]])
-        results.reserve(group.program.record_shapes)
-        groups.append((members, group))
-    with ProgressBar(runs, progress) as bar:
-        _run_blocks(groups, results, bar)
-    learners = agent if isinstance(agent, Mapping) else {"": agent}
-    about = {"env": describe(env), "agents": "; ".join(map(describe, learners.values()))}
-    dataset = results.dataset(labels, jobs, plans, about)
-    causes = {agent.failure for agent, *_ in settings} - {Agent.failure}
-    stops = ", or ".join(["reached max_steps"] * (plans[0].unit == "episode") + sorted(causes))
+    given = Grid(agent, env, grid), seed_numbers(seeds), length, named_metrics(metrics)
+    design = Design(Request(*given, model, metric_discount, keep))
+    builders = [builder_of(group.work.kept_shapes) for group in design.groups if keep]
+    with contextlib.closing(Local() if executor is None else Remote(executor)) as workers:
+        layout = layout_of(design, workers.platform)
+        results = Results(layout, keep, [builders[n] for n in design.group_of if keep])
+        sizes, writers = workers.block_sizes(design.groups, len(layout.seeds)), [results.write]
+        if store is not None:
+            folder = Store(store)
+            sizes = folder.admit(call_of(design, layout, sizes), results)
+            writers.append(folder.write)
+        with ProgressBar(results.done.size, int(results.done.sum()), progress) as bar:
+            pending = _Pending(layout.seeds, writers, bar)
+            with contextlib.closing(pending):
+                for group, size in zip(design.groups, sizes, strict=True):
+                    pending.add(workers, group, group.blocks(results.done, size), size)
+                pending.wait_until(0)
+    dataset = results.dataset()
+    if store is not None:
+        folder.finish(dataset)
+    causes = sorted({group.work.job.agent.failure for group in design.groups} - {Agent.failure})
+    stops = ", or ".join(["reached max_steps"] * (design.unit == "episode") + causes)
     for flag, what in (("diverged", "diverged"), ("unfinished", stops or Agent.failure)):
         if flag in dataset and (count := int(dataset[flag].sum())):
-            message = f'{count:,} of {runs:,} runs {what}; results["{flag}"] marks them.'
+            message = (
+                f'{count:,} of {results.done.size:,} runs {what}; results["{flag}"] marks them.'
+            )
             warnings.warn(message, RuntimeWarning, stacklevel=2)
     return dataset
 
 
-def _run_blocks(groups: list[tuple[list[int], Group]], results: Results, bar: ProgressBar) -> None:
-    stop = threading.Event()
-    x64, device = jax.enable_x64.value, jax.default_device.value
+class _Pending:
+    """The blocks that workers have been given. Only the calling thread takes their results in."""
 
-    def task(members: list[int], group: Group, block: range) -> None:
-        reported = 0.0
+    def __init__(
+        self, seeds: np.ndarray, writers: Sequence[Callable[[Block], None]], bar: ProgressBar
+    ) -> None:
+        self._seeds, self._writers, self._bar = seeds, writers, bar
+        self._blocks: dict[Future, tuple[Group, np.ndarray, Callable[[float], None]]] = {}
+        self._finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
 
-        def report(fraction: float) -> None:
-            nonlocal reported
-            if stop.is_set():
-                raise concurrent.futures.CancelledError
-            bar.advance(len(block) * (fraction - reported))
-            reported = fraction
+    def add(
+        self, workers: Local | Remote, group: Group, blocks: list[np.ndarray], size: int
+    ) -> None:
+        """Hand out a group's blocks, a bounded number at a time."""
+        room = workers.prepare(group.work, size) if blocks else 0
+        for runs in blocks:
+            self.wait_until(room - 1)
+            inputs = functools.partial(group.inputs, runs, self._seeds, size)
+            report = self._bar.reporter(len(runs))
+            future = workers.submit(group.work, inputs, report)
+            self._blocks[future] = group, runs, report
+            future.add_done_callback(self._finished.put)
 
-        with jax.enable_x64(x64), jax.default_device(device):  # Both are local to a thread.
-            results.write(members, block, group.run(block, report))
+    def wait_until(self, most: int) -> None:
+        """Take in what has finished, until no more than `most` blocks are left."""
+        while len(self._blocks) > most or not self._finished.empty():
+            with contextlib.suppress(queue.Empty):
+                self._take(self._finished.get(timeout=_REFRESH_SECONDS))
+            self._bar.refresh(_REFRESH_SECONDS)
 
-    pool = concurrent.futures.ThreadPoolExecutor(worker_count())
-    try:
-        pending = set()
-        for members, group in groups:  # Each group compiles while those before it run.
-            group.compile()
-            pending |= {pool.submit(task, members, group, block) for block in group.blocks()}
-            bar.refresh()
-        while pending:
-            done, pending = concurrent.futures.wait(
-                pending, 0.2, concurrent.futures.FIRST_EXCEPTION
-            )
-            for future in done:
-                future.result()
-            bar.refresh()
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
+    def close(self) -> None:
+        """After an error or Ctrl-C, keep what has finished and call off the rest."""
+        begun = [future for future in list(self._blocks) if not future.cancel()]
+        for future in begun:
+            if future.done() and future.exception() is None:
+                self._take(future)
+
+    def _take(self, future: Future) -> None:
+        group, runs, report = self._blocks[future]
+        block = group.finished(runs, self._seeds, future.result())
+        for write in self._writers:
+            write(block)
+        del self._blocks[future]
+        report(1)

@@ -3,7 +3,9 @@
 import concurrent.futures
 import dataclasses
 import functools
+import itertools
 import math
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
@@ -51,33 +53,35 @@ class Signature:
 
 
 class Program:
-    """The code that takes runs with one signature through a plan. Get one from `program`."""
+    """The code that takes runs with one signature through a plan. Get one from `program`.
+
+    Attributes:
+        shapes: Those of one run's `Progress`.
+    """
 
     def __init__(self, signature: Signature) -> None:
         self.signature = signature
         job = signature.structure.unflatten(signature.leaves)[0]
-        self._progress = jax.eval_shape(self._begin, list(signature.leaves))
-        run = self._progress.run
+        self.shapes = jax.eval_shape(self._begin, list(signature.leaves))
+        run = self.shapes.run
         self.steps_fuse = kernels.fits_one_kernel(_iterate, job, run)
         self.all_fuses = self.steps_fuse and kernels.fits_one_kernel(Job.measure, job, run)
-        self.compiled = functools.cache(self._compile)
+        self._compiled, self._compiling = functools.cache(self._compile), threading.Lock()
+
+    def compiled(self, size: int | None) -> tuple[Callable[..., Any], Callable[..., Any]]:
+        """Return what begins a block and what takes it through a slice, compiled only once."""
+        with self._compiling:
+            return self._compiled(size)
+
+    @property
+    def bytes_of_inputs(self) -> int:
+        """The size of the inputs that differ between the runs of a block, for one run."""
+        return _bytes([*itertools.compress(self.signature.leaves, self.signature.varies)])
 
     @property
     def bytes_per_run(self) -> int:
         """The size of what each run of a block holds for itself."""
-        own = [
-            leaf
-            for leaf, varies in zip(self.signature.leaves, self.signature.varies, strict=True)
-            if varies
-        ]
-        return sum(
-            leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves((own, self._progress.run))
-        )
-
-    @property
-    def record_shapes(self) -> dict[str, jax.ShapeDtypeStruct]:
-        """The shape and dtype of each of one run's records."""
-        return self._progress.records
+        return self.bytes_of_inputs + _bytes(self.shapes.run)
 
     def run(
         self,
@@ -178,6 +182,10 @@ def _one_by_one(
     """Take a block's runs in turn. In lockstep, each would wait for the longest episode."""
     own, shared = eqx.partition(leaves, list(varies))
     return lax.map(lambda run: step(eqx.combine(run[0], shared), run[1], limits), (own, progress))
+
+
+def _bytes(tree: Any) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
 program = functools.lru_cache(maxsize=64)(Program)

@@ -12,11 +12,12 @@ from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError, whole_number
 from jaxrl.core.keys import Seed, key_at, seed_from, unrolled
 from jaxrl.core.precision import Sum, strongly_typed
-from jaxrl.core.signatures import require_alike, require_arrays, require_env
+from jaxrl.core.signatures import require_alike, require_arrays, require_env, require_instance
+from jaxrl.core.tabulation import tabulate
 from jaxrl.planning.evaluation import evaluate_in
 from jaxrl.policies.fit import require_fit
 from jaxrl.runner import AGENT, AGENT_INIT, INSTANCE, MAX_ENVIRONMENTS, Position, Runner
-from jaxrl.training.metrics import Metrics, Truth, model_for
+from jaxrl.training.metrics import Metrics, Truth, require_one_model
 
 
 class Learning(NamedTuple):
@@ -137,9 +138,7 @@ def require_agent(agent: Any, env: Any, metrics: Metrics = (), model: Any = None
     Returns:
         `model` or, if that is None and the agent needs one, the environment's.
     """
-    if not isinstance(agent, Agent):
-        hint = f" Call it: {agent.__name__}()." if isinstance(agent, type) else ""
-        raise InputError(f"Expected a jaxrl.Agent, not {agent!r}.{hint}")
+    require_instance(agent, Agent)
     require_env(env)
     require_arrays(agent)
     if (discount := getattr(agent, "discount", None)) is not None:
@@ -147,10 +146,16 @@ def require_agent(agent: Any, env: Any, metrics: Metrics = (), model: Any = None
     if agent.environments is not None:
         whole_number("environments", agent.environments, maximum=MAX_ENVIRONMENTS)
     if agent.needs_model and model is None:
-        model = model_for(agent, env)
-    probes = tuple(metric for metric in metrics if metric[1] is not None)
-    _trace_job.eval_shape(Job(agent, env, Truth(model), probes))
+        require_one_model(type(agent).__name__, env, None)
+        model = tabulate(env.task)
+    _trace_job.eval_shape(without_truth(agent, env, metrics, model))
     return model
+
+
+def without_truth(agent: Agent, env: Env, metrics: Metrics, model: Any) -> Job:
+    """Return the part of a job that users write, which can be traced before anything is solved."""
+    probes = tuple(metric for metric in metrics if metric[1] is not None)
+    return Job(agent, env, Truth(model), probes)
 
 
 @jax.jit  # For its cache: each kind of job is traced once.

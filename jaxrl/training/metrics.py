@@ -21,9 +21,11 @@ from jaxrl.planning.evaluation import evaluate_policy, reachable
 from jaxrl.planning.planners import solve
 from jaxrl.policies.base import Policy
 
-BUILT_IN = ("return", "length", "reward", "regret", "suboptimality", "value_error")
+EXACT = ("regret", "suboptimality", "value_error")
+BUILT_IN = ("return", "length", "reward", *EXACT)
 _RESERVED = {*BUILT_IN, "agent", "seed", "step", "episode", "iteration", "steps", "episodes"}
-_RESERVED |= {"diverged", "unfinished", "optimum", "metric_discount"}
+_RESERVED |= {"diverged", "unfinished", "optimum", "optimal_return", "metric_discount"}
+_RESERVED |= {"env", "setting"}
 
 Probe = Callable[[Any, Any], Any]
 Metric = str | Probe | Mapping[str, Probe]
@@ -80,13 +82,13 @@ def metric_discount_of(
     if model is not None:
         _require_model_of(env, model)
     own = {"regret"} if overrides(env, "regret") and model is None else set()
-    for name in sorted(names & {"regret", "suboptimality", "value_error"} - own):
+    for name in sorted(names & {*EXACT} - own):
         if name == "value_error" and not hasattr(agent, "values"):
             raise InputError(
                 f'"value_error" is for agents that predict state values, and '
                 f"{type(agent).__name__} has no values(state)."
             )
-        _require_one_model(f'"{name}"', env, model)
+        require_one_model(f'"{name}"', env, model)
         discount = getattr(agent, "discount", None) if metric_discount is None else metric_discount
         if discount is None:
             raise InputError(
@@ -148,13 +150,8 @@ def _first_state(agent: Agent, env: Env) -> Any:
     return agent.init(jax.random.key(0), env)
 
 
-def model_for(agent: Agent, env: Env) -> MDP:
-    """Return the model for an agent that needs one."""
-    _require_one_model(type(agent).__name__, env, None)
-    return tabulate(env)
-
-
-def _require_one_model(user: str, env: Env, model: MDP | None) -> None:
+def require_one_model(user: str, env: Env, model: MDP | None) -> None:
+    """Refuse an environment that has no exact model, or has another in each run."""
     if model is None and not isinstance(env, FiniteEnv):
         raise InputError(f"{user} needs a finite model, and {type(env).__name__} has none.")
     if overrides(env, "instance"):

@@ -12,8 +12,10 @@ from jaxrl.agents.base import Agent
 from jaxrl.core.constants import settled
 from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
+from jaxrl.core.kernels import is_outermost
+from jaxrl.core.leases import refuse_transformations, release_with, require_current
 from jaxrl.core.mdp import MDP
-from jaxrl.core.precision import is_traced, under_jit
+from jaxrl.core.precision import is_traced
 from jaxrl.core.settings import Real
 from jaxrl.core.signatures import require_alike, require_key
 from jaxrl.policies.base import Policy
@@ -116,13 +118,15 @@ def train(
     )
     earlier = None if resume is None else resume.checkpoint
     inputs = job, key, earlier
-    # Compiled code of our own is faster, but only the outermost jit can take its options.
-    if is_traced(inputs) or under_jit() or jax.config.values["jax_disable_jit"]:
+    if not env.batchable:
+        refuse_transformations(inputs)
+    if not is_outermost(inputs):
         run, records, unfinished = run_traced(job, job.begin(key, earlier), plan)
     else:
         compiled = program(Signature.of(inputs, plan))
         run, records, cursor = compiled.run(jax.tree.leaves(inputs), plan)
         unfinished = cursor.point < len(plan.windows)
+    release_with(run.learning.position.episode.state)
     if not is_traced(run.failed) and run.failed:
         warnings.warn(f"{type(agent).__name__} {agent.failure}.", RuntimeWarning, stacklevel=2)
     policy = settled(agent.policy(run.learning.state))
@@ -136,6 +140,7 @@ def _require_resumable(resume: Any, job: Job, key: Array, plan: Plan) -> None:
     require_alike("The state to resume", old.state, type(job.agent).__name__, new.state)
     name = type(job.env).__name__
     require_alike("The episode to resume", old.position.episode, name, new.position.episode)
+    require_current(old.position.episode.state)
     if not is_traced(resume) and int(resume.steps) + plan.max_steps > 2**31 - 1:
         raise InputError(
             f"A run, with those that it resumes, may take {MAX_STEPS:,} steps at most."

@@ -1,0 +1,3 @@
+from .gymnasium_in import from_gymnasium as from_gymnasium
+from .gymnasium_out import to_gymnasium as to_gymnasium
+from .gymnax_in import from_gymnax as from_gymnax
