@@ -31,7 +31,8 @@ def race(contenders: dict[str, Callable[[], Any]], rounds: int = 3) -> dict[str,
             results[name] = jax.block_until_ready(function())
             seconds[name].append(time.perf_counter() - began)
     return {
-        name: Timing(first, min(later), results[name]) for name, (first, *later) in seconds.items()
+        name: Timing(first, min(later or [first]), results[name])
+        for name, (first, *later) in seconds.items()
     }
 
 

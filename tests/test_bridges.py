@@ -36,8 +36,9 @@ def test_gymnasium_sees_the_last_observation_the_limit_and_the_mask():
     with pytest.raises(jaxrl.InputError, match="not in Discrete"):
         env.step(2)
     masked = bridges.to_gymnasium(envs.Taxi(masked=True))
-    with pytest.raises(jaxrl.InputError, match="not allowed here"):
-        masked.step(masked.reset(seed=0)[1]["action_mask"].argmin())
+    first, info = masked.reset(seed=0)
+    with pytest.warns(UserWarning, match="masked action was replaced"):
+        assert masked.step(info["action_mask"].argmin())[0] != first
 
 
 def test_a_bandit_keeps_its_arms_until_it_is_seeded_again():
@@ -64,7 +65,7 @@ def test_gymnaxs_parameters_are_swept():
     assert gentle > 4 * rough
 
 
-@pytest.mark.parametrize("name", ["Pendulum-v1", "Catch-bsuite", "DeepSea-bsuite"])
+@pytest.mark.parametrize("name", ["Pendulum-v1", "Catch-bsuite", "BernoulliBandit-misc"])
 def test_gymnax_environments_keep_the_contract(name):
     jaxrl.check(bridges.from_gymnax(name))
 

@@ -1,5 +1,6 @@
 """A jaxrl environment as a Gymnasium one."""
 
+import warnings
 from typing import Any
 
 import gymnasium
@@ -18,7 +19,9 @@ from jaxrl.runner import Runner
 def to_gymnasium(env: Env) -> gymnasium.Env[Any, Any]:
     """Return `env` with Gymnasium's interface. `info["action_mask"]` has the allowed actions.
 
-    What a run would draw once, such as a bandit's arms, is drawn at each `reset` that has a seed.
+    Gymnasium lets a learner ignore the mask, so a masked action is replaced by a random allowed
+    one, with a warning. What a run would draw once, such as a bandit's arms, is drawn at each
+    `reset` that has a seed.
     """
     require_env(env)
     if not env.batchable:
@@ -51,8 +54,9 @@ class _Gymnasium(gymnasium.Env[Any, Any]):
             isinstance(space, Discrete) and action not in self.action_space
         ):
             raise InputError(f"The action {action} is not in {self.action_space}.")
-        if self._mask is not None and not self._mask[action]:
-            raise InputError(f"Action {action} is not allowed here: see info['action_mask'].")
+        if self._mask is not None and self._mask.any() and not self._mask[action]:
+            warnings.warn("A masked action was replaced by a random allowed one.", stacklevel=2)
+            action = self.np_random.choice(np.flatnonzero(self._mask))
         self._runner, *moved = _step(self._runner, action.astype(space.dtype))
         observation, mask, reward, terminated, truncated = map(_on_host, moved)
         observation, info = self._shown(observation, mask)

@@ -42,13 +42,14 @@ def from_gymnax(env: Any, params: Any = None, **options: Any) -> "GymnaxEnv":
     values = {
         declared.name: getattr(params, declared.name) for declared in dataclasses.fields(params)
     }
-    limit = int(values.pop(_LIMIT))
-    return GymnaxEnv(_Source(env, type(params)), values, limit)
+    limit = values.pop(_LIMIT)
+    return GymnaxEnv(_Source(env, type(params), isinstance(limit, float)), values, int(limit))
 
 
 class _Source(NamedTuple):
     env: Any
     params_class: type
+    has_real_limit: bool  # gymnax does not mix integers with floats.
 
     def __repr__(self) -> str:
         return self.env.name
@@ -102,7 +103,11 @@ class GymnaxEnv(Env):
             GymnaxState(inner, observation),
             state,
         )
-        return Step(after, jnp.reshape(reward, ()), jnp.reshape(jnp.logical_and(done, ended), ()))
+        return Step(
+            after,
+            jnp.reshape(reward, ()).astype(float),
+            jnp.reshape(jnp.logical_and(done, ended), ()),
+        )
 
     def observe(self, state: GymnaxState) -> Array:
         return state.observation
@@ -114,7 +119,8 @@ class GymnaxEnv(Env):
         return self.source.env.step_env(key, inner, action, self._with_limit(self.time_limit))
 
     def _with_limit(self, limit: int | None) -> Any:
-        return self.source.params_class(**self.params, **{_LIMIT: limit or 2**31 - 1})
+        kind = float if self.source.has_real_limit else int
+        return self.source.params_class(**self.params, **{_LIMIT: kind(limit or 2**31 - 1)})
 
 
 def _space(space: Any, shape: tuple[int, ...]) -> Space:

@@ -91,9 +91,14 @@ def call_as_loop(function: Callable[..., Any], *arguments: Any, one_kernel: bool
     """Call a hashable function with a loop in it, compiled as well as the caller's trace allows."""
     if not is_outermost(arguments):
         return function(*arguments)
-    leaves, structure = jax.tree.flatten(arguments)
-    shapes = tuple(jax.ShapeDtypeStruct(t.shape, t.dtype) for t in map(jax.typeof, leaves))
-    return _compiled(function, structure, shapes, one_kernel, configuration())(*leaves)[0]
+    compiled = _compiled(function, *abstracted(arguments), one_kernel, configuration())
+    return compiled(*jax.tree.leaves(arguments))[0]
+
+
+def abstracted(tree: Any) -> tuple[Any, tuple[jax.ShapeDtypeStruct, ...]]:
+    """Return what compiled code depends on in a tree: its structure, shapes and dtypes."""
+    leaves, structure = jax.tree.flatten(tree)
+    return structure, tuple(jax.ShapeDtypeStruct(t.shape, t.dtype) for t in map(jax.typeof, leaves))
 
 
 def configuration() -> tuple[Any, ...]:

@@ -1,6 +1,7 @@
 """Text and digests that tell settings and code apart, alike in every process."""
 
 import dataclasses
+import functools
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -12,6 +13,7 @@ import numpy as np
 from jax.extend.core import ClosedJaxpr, Jaxpr, Literal
 
 from jaxrl.core.constants import Constant
+from jaxrl.core.kernels import abstracted, configuration
 from jaxrl.core.mdp import MDP
 
 _LONGEST = 80
@@ -72,6 +74,11 @@ def code_digest(function: Callable[..., Any], *arguments: Any) -> str:
     The text of a program would not do: it leaves out large tables, and which of its inner functions
     are written once depends on what JAX has cached. What a Python callback does is not seen.
     """
+    return _code_digest(function, *abstracted(arguments), configuration())
+
+
+@functools.lru_cache(maxsize=256)  # It is then as fresh as JAX's own traces of that code.
+def _code_digest(function: Any, structure: Any, shapes: Any, _: Any) -> str:
     known: dict[int, str] = {}
 
     def of_program(jaxpr: Any) -> str:
@@ -111,4 +118,4 @@ def code_digest(function: Callable[..., Any], *arguments: Any) -> str:
         elif not callable(value) and not hasattr(value, "call_wrapped"):
             yield _ADDRESS.sub("", repr(value))
 
-    return digest(parameter(jax.make_jaxpr(function)(*arguments)))
+    return digest(parameter(jax.make_jaxpr(function)(*structure.unflatten(shapes))))

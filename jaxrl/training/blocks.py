@@ -41,10 +41,10 @@ class Signature:
     @classmethod
     def of(cls, inputs: tuple[Any, ...], plan: Plan, varies: Any = None) -> "Signature":
         """Describe the inputs of `Job.begin`: the job, a key and a checkpoint or None."""
-        leaves, structure = jax.tree.flatten(inputs)
+        structure, leaves = kernels.abstracted(inputs)
         return cls(
             structure,
-            tuple(jax.ShapeDtypeStruct(t.shape, t.dtype) for t in map(jax.typeof, leaves)),
+            leaves,
             tuple(varies or [False] * len(leaves)),
             len(plan.windows),
             plan.counted,
