@@ -29,7 +29,7 @@ bench-peers: $(VENV)/.has-peers
 	$(BIN)/python benchmarks/rollouts.py
 	$(BIN)/python benchmarks/ppo.py
 
-experiments: $(VENV)/.has-gymnasium
+experiments: $(VENV)/.has-experiments
 	@failed=; for script in $(EXPERIMENTS); do \
 		echo "== $$script"; $(BIN)/python $$script || failed="$$failed $$script"; \
 	done; test -z "$$failed" || { echo "Failed:$$failed"; exit 1; }

@@ -21,7 +21,10 @@ from jaxrl.envs.gambler import Gambler
 from jaxrl.envs.garnet import Garnet
 from jaxrl.envs.grid import Grid
 from jaxrl.envs.grid_world import GridWorld
+from jaxrl.envs.kuhn_poker import KuhnPoker
+from jaxrl.envs.matrix_game import MatrixGame
 from jaxrl.envs.maze import Maze
+from jaxrl.envs.memory_tasks import Tiger, TMaze
 from jaxrl.envs.mountain_car import MountainCar, MountainCarContinuous
 from jaxrl.envs.pendulum import Pendulum
 from jaxrl.envs.pocket_cube import PocketCube
@@ -31,7 +34,9 @@ from jaxrl.envs.sokoban import Sokoban
 from jaxrl.envs.supermarket import Supermarket
 from jaxrl.envs.taxi import Taxi
 from jaxrl.envs.textbook_grids import Grid4x3, Grid4x4, Grid5x5
+from jaxrl.envs.tic_tac_toe import TicTacToe
 from jaxrl.envs.toy import Toy
+from jaxrl.envs.views import blurred, hidden, observed, stacked
 from jaxrl.envs.windy_grid import WindyGrid
 
 __all__ = [
@@ -59,6 +64,8 @@ __all__ = [
     "Grid4x4",
     "Grid5x5",
     "GridWorld",
+    "KuhnPoker",
+    "MatrixGame",
     "MaximisationBias",
     "Maze",
     "MountainCar",
@@ -72,12 +79,19 @@ __all__ = [
     "ShortcutMaze",
     "Sokoban",
     "Supermarket",
+    "TMaze",
     "Taxi",
+    "TicTacToe",
+    "Tiger",
     "Toy",
     "WindyGrid",
+    "blurred",
+    "hidden",
     "make",
+    "observed",
     "registry",
     "shaped",
+    "stacked",
 ]
 
 registry: Registry[Env] = Registry(
@@ -123,6 +137,11 @@ registry: Registry[Env] = Registry(
         "acrobot": Acrobot,
         "regulator": Regulator,
         "driving": Driving,
+        "tiger": Tiger,
+        "t-maze": TMaze,
+        "tic-tac-toe": TicTacToe,
+        "kuhn-poker": KuhnPoker,
+        "matrix-game": MatrixGame,
     },
 )
 

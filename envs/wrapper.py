@@ -7,6 +7,8 @@ import equinox as eqx
 from jax import Array
 
 from jaxrl.core.env import Env, State, Step
+from jaxrl.core.errors import InputError
+from jaxrl.core.game import Game
 from jaxrl.core.spaces import Space
 
 
@@ -14,6 +16,10 @@ class Wrapper(Env):
     """Does as `env` does, on the same states, wherever a subclass does not say otherwise."""
 
     env: Any
+
+    def __check_init__(self) -> None:
+        if isinstance(self.env, Game):
+            raise InputError("A wrapper is for one player. Wrap jaxrl.games.against(game).")
 
     @property
     def observation_space(self) -> Space:
@@ -34,6 +40,9 @@ class Wrapper(Env):
     @property
     def batchable(self) -> bool:
         return self.env.batchable
+
+    def overrides(self, method: str) -> bool:
+        return self.env.overrides(method)
 
     def require_discount(self, discount: Any) -> None:
         self.env.require_discount(discount)

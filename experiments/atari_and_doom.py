@@ -26,18 +26,28 @@ def doom() -> gymnasium.Env:
 
 def freeway() -> gymnasium.Env:
     env = gymnasium.make("ALE/Freeway-v5", obs_type="ram", frameskip=16)
-    return wrappers.TransformObservation(env, lambda ram: np.float32(ram / 255), spaces.Box(0, 1, (128,)))
+    return wrappers.TransformObservation(
+        env, lambda ram: np.float32(ram / 255), spaces.Box(0, 1, (128,))
+    )
 
 
 agent, key = agents.PPO(environments=4, entropy_weight=0.01), jax.random.key(0)
 figure, axes = panels("PPO through the Gymnasium bridge, 2 seeds", 2)
-for ax, (name, make) in zip(axes, {"ViZDoom Basic": doom, "Atari Freeway": freeway}.items(), strict=True):
+for ax, (name, make) in zip(
+    axes, {"ViZDoom Basic": doom, "Atari Freeway": freeway}.items(), strict=True
+):
     env = bridges.from_gymnasium(make)
-    results = jaxrl.sweep(agent, env, seeds=2, steps=20_480, points=10, metrics=("return", "reward"))
+    results = jaxrl.sweep(
+        agent, env, seeds=2, steps=20_480, points=10, metrics=("return", "reward")
+    )
     chance = jaxrl.rollout(jaxrl.RandomPolicy.init(key, env), env, key, steps=2048)
     random = chance.reward.sum() / chance.done.sum()
     learnt = results["return"][:, -1].values
-    expect(f"{name}: each seed beats random play", (learnt > random + 0.5).all(), f"{learnt} against {random:.2f}")
+    expect(
+        f"{name}: each seed beats random play",
+        (learnt > random + 0.5).all(),
+        f"{learnt} against {random:.2f}",
+    )
     jaxrl.plot.learning_curves(results, optimum=False, ax=ax).set_title(name)
     ax.axhline(random, color="grey", linestyle=":")
 finish(figure)

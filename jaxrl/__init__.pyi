@@ -2,6 +2,7 @@ from . import agents as agents
 from . import bridges as bridges
 from . import envs as envs
 from . import features as features
+from . import games as games
 from . import losses as losses
 from . import plot as plot
 from . import rules as rules
@@ -16,6 +17,8 @@ from .core.errors import InputError as InputError
 from .core.finite import FiniteEnv as FiniteEnv
 from .core.finite import Outcomes as Outcomes
 from .core.finite import Starts as Starts
+from .core.game import FiniteGame as FiniteGame
+from .core.game import Game as Game
 from .core.mdp import MDP as MDP
 from .core.settings import field as field
 from .core.settings import replace as replace
@@ -23,8 +26,12 @@ from .core.spaces import Box as Box
 from .core.spaces import Discrete as Discrete
 from .core.spaces import Space as Space
 from .core.tabulation import tabulate as tabulate
+from .demonstrations import Demonstrations as Demonstrations
 from .optimisers import Descent as Descent
 from .optimisers import Fit as Fit
+from .planning.beliefs import Belief as Belief
+from .planning.beliefs import track_beliefs as track_beliefs
+from .planning.beliefs import update_belief as update_belief
 from .planning.evaluation import evaluate_policy as evaluate_policy
 from .planning.evaluation import expected_return as expected_return
 from .planning.evaluation import occupancy as occupancy
@@ -32,6 +39,8 @@ from .planning.planners import modified_policy_iteration as modified_policy_iter
 from .planning.planners import policy_iteration as policy_iteration
 from .planning.planners import solve as solve
 from .planning.planners import value_iteration as value_iteration
+from .planning.point_based import BeliefSolution as BeliefSolution
+from .planning.point_based import solve_beliefs as solve_beliefs
 from .planning.solution import Evaluation as Evaluation
 from .planning.solution import Solution as Solution
 from .policies.base import Policy as Policy
@@ -47,6 +56,7 @@ from .policies.exploration import Greedy as Greedy
 from .policies.parametric import BoltzmannPolicy as BoltzmannPolicy
 from .policies.parametric import GaussianPolicy as GaussianPolicy
 from .policies.parametric import LinearPolicy as LinearPolicy
+from .policies.recurrent import RecurrentPolicy as RecurrentPolicy
 from .policies.rule import RulePolicy as RulePolicy
 from .policies.tabular import RandomPolicy as RandomPolicy
 from .policies.tabular import TabularPolicy as TabularPolicy

@@ -16,6 +16,7 @@ from jaxrl.agents.base import Agent
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.finite import FiniteEnv
+from jaxrl.core.game import FiniteGame, Positions
 from jaxrl.core.keys import key_at, seed_from, unrolled
 from jaxrl.core.precision import strongly_typed
 from jaxrl.core.sampling import choose
@@ -23,6 +24,7 @@ from jaxrl.core.settings import settings
 from jaxrl.core.signatures import require_env
 from jaxrl.core.tabulation import tabulate
 from jaxrl.envs import Taxi
+from jaxrl.games import against
 from jaxrl.policies.base import Policy
 from jaxrl.rollouts import rollout
 from jaxrl.runner import AGENT, POLICY, Runner
@@ -76,6 +78,8 @@ def _check_env(env: Env) -> None:
     require_env(env)
     if isinstance(env, FiniteEnv):
         tabulate(env)
+    if isinstance(env, FiniteGame):
+        tabulate(against(env) if env.replies is not None else Positions(env))
     name = type(env).__name__
     _refuse(name, _breaches(env, _purely(name, wander)()))
 
@@ -95,7 +99,9 @@ def _check_agent(agent: Agent, env: Env) -> None:
             return agent.iterate(unrolled(key_at(seed, AGENT, number)), *carry), None
 
         seed = seed_from(key)
-        runner = dataclasses.replace(kind.start(env, seed, agent.environments), model=model)
+        runner = dataclasses.replace(
+            kind.start(agent.arena(env), seed, agent.environments), model=model
+        )
         first = strongly_typed(agent.init(unrolled(key), runner.env))
         (last, runner), _ = jax.lax.scan(iterate, (first, runner), jnp.arange(iterations))
         return runner.position.steps, count_flaws(last) > count_flaws(first)

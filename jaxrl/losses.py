@@ -13,6 +13,8 @@ from jax.flatten_util import ravel_pytree
 from jax.typing import ArrayLike
 
 from jaxrl.core.errors import InputError
+from jaxrl.core.precision import strongly_typed
+from jaxrl.core.vectors import select
 from jaxrl.policies.base import Policy
 from jaxrl.policies.distributions import Distribution
 
@@ -23,19 +25,44 @@ __all__ = [
     "kl",
     "log_probs",
     "natural_gradient",
+    "of_choices",
     "policy_gradient_loss",
 ]
 
 Parameters = TypeVar("Parameters", bound=Policy)
 
 
-def log_probs(policy: Policy, steps: Any) -> Array:
-    """Return log π(a | s) for transitions that are stacked along any number of axes."""
+def log_probs(policy: Policy, steps: Any, memory: Any = None) -> Array:
+    """Return log π(a | s) for transitions that are stacked along any number of axes.
 
-    def one(observation: Array, mask: Any, action: Array) -> Array:
-        return policy(observation, mask).log_prob(action)
+    A policy with a memory goes along the first axis, from `memory` or else from the start of an
+    episode, and forgets at the end of each.
+    """
+    return of_choices(
+        lambda choice, action: choice.log_prob(action), policy, steps, steps.action, memory=memory
+    )
 
-    return over_steps(one, steps, steps.observation, steps.mask, steps.action)
+
+def of_choices(
+    function: Any, policy: Policy, steps: Any, *arguments: Any, memory: Any = None
+) -> Any:
+    """Apply a function of the policy's distribution, and of more, at each step. See `log_probs`."""
+    seen = steps.observation, steps.mask
+    if not policy.has_memory:
+        return over_steps(lambda seen, rest: function(policy(*seen), *rest), steps, seen, arguments)
+    blank = strongly_typed(policy.initial_memory())
+
+    def step(memory: Any, given: Any) -> tuple[Any, Any]:
+        seen, done, rest = given
+        memory, choice = policy.recall(memory, *seen)
+        return select(done, blank, memory), function(choice, *rest)
+
+    def along(memory: Any, given: Any) -> Any:
+        return lax.scan(step, blank if memory is None else memory, given)[1]
+
+    for _ in jnp.shape(steps.reward)[1:]:
+        along = jax.vmap(along, (0, 1), 1)
+    return along(memory, (seen, steps.done, arguments))
 
 
 def over_steps(function: Any, steps: Any, *arguments: Any) -> Any:

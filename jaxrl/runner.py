@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrl.core.env import Env, State, Transition, overrides
+from jaxrl.core.env import Env, State, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.keys import Seed, key_at
 from jaxrl.core.loops import scan_while
@@ -202,7 +202,7 @@ class Runner(eqx.Module):
         state, reward, terminated = step[0], jnp.asarray(step[1], float), jnp.asarray(step[2])
         score = jnp.asarray(score, float)
         next_mask = env.action_mask(state)
-        if next_mask is not None and overrides(env, "action_mask"):
+        if next_mask is not None and env.overrides("action_mask"):
             terminated |= ~largest(next_mask)
         truncated = ~terminated & (late | env.truncates(state))
         before = self._observe(now.state), env.action_mask(now.state)

@@ -1,5 +1,3 @@
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,12 +14,20 @@ LIGHT = {
     "ppo": {"features": None, "rollout_steps": 8, "environments": 2},
     "lstd": {"features": jaxrl.features.Aggregation(5)},
     "pathwise": {"environments": 2},
+    "behaviour-cloning": {"demonstrations": jaxrl.Demonstrations([0], [1], [0])},
+    "inverse-rl": {"demonstrations": jaxrl.Demonstrations([0], [1], [0]), "discount": 0.5},
+}
+GROUNDS = {
+    "pathwise": envs.Pendulum(time_limit=9),
+    "self-play": envs.KuhnPoker(),
+    "fictitious-play": envs.KuhnPoker(),
+    "independent": envs.MatrixGame(time_limit=9),
 }
 
 
 def on_its_ground(name):
-    env = envs.Pendulum if name == "pathwise" else functools.partial(envs.Taxi, masked=True)
-    return agents.make(name, **LIGHT.get(name, {})), env(time_limit=9)
+    env = GROUNDS.get(name, envs.Taxi(masked=True, time_limit=9))
+    return agents.make(name, **LIGHT.get(name, {})), env
 
 
 @pytest.mark.parametrize("name", agents.registry)
@@ -39,7 +45,7 @@ def test_agents_keep_their_precision_and_trace_once(name, precision):
         traces.append(None)
         return jaxrl.train(agent, env, key, iterations=4, points=2)
 
-    others = {path: 1 for path, value in settings(agent) if isinstance(value, float)}
+    others = {path: 0.25 for path, value in settings(agent) if isinstance(value, float)}
     keys = jax.random.split(KEY, 3)
     run = learn.eval_shape(agent, keys)
     assert run.metrics["return"].shape == (3, 2)

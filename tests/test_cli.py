@@ -1,4 +1,6 @@
+import io
 import json
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -112,6 +114,27 @@ def test_an_interrupted_sweep_goes_on(command, monkeypatch):
     assert (status, "the same command goes on" in errors) == (130, True)
     assert "128 runs" in command(line)[1]
     assert (sum(written), [path.name for path in Path().iterdir()]) == (128, ["toy-sarsa.nc"])
+
+
+def test_games_and_hidden_states_are_solved_and_swept(command):
+    assert "-0.05555556" in command("solve kuhn-poker")[1]
+    assert json.loads(command("solve tiger --json")[1])["start_value"] == pytest.approx(19.371368)
+    assert "with the state in view" in command("show tiger")[1]
+    assert "by return" in command("sweep tiger sarsa --seeds 1 --steps 50 -g step_size=1")[1]
+    assert "by exploitability" in command("sweep kuhn-poker self-play --seeds 1 --steps 50")[1]
+
+
+def test_a_person_plays_the_perfect_agent_and_a_saved_policy(command, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("ten\n1\n1\n2\n4\n"))
+    output = command("play tic-tac-toe")[1]  # Each of its replies is forced.
+    assert re.findall(r"computer plays (\d)", output) == ["5", "3", "7"]
+    assert all(
+        text in output for text in ("is no move", "1 is not allowed", " X | 2 | 3", "You lose.")
+    )
+    jaxrl.save(jaxrl.TabularPolicy([[1, 0]] * 27), "folds.nc")
+    monkeypatch.setattr(sys, "stdin", io.StringIO("Bet\n"))
+    assert "You win." in command("play kuhn-poker --policy folds.nc --second")[1]
+    assert "The policy observes" in command("play tic-tac-toe --policy folds.nc")[2]
 
 
 def test_sweep_counts_divergence(command):

@@ -15,6 +15,8 @@ from jaxrl.agents.dyna import DynaQ, DynaQPlus
 from jaxrl.agents.estimate import TDState
 from jaxrl.agents.exact import ExactGradient, ExactNaturalGradient
 from jaxrl.agents.gradient import GradientAgent
+from jaxrl.agents.imitation import BehaviourCloning, InverseRL
+from jaxrl.agents.independent import Independent
 from jaxrl.agents.least_squares import LSTD
 from jaxrl.agents.model_based import ModelBased
 from jaxrl.agents.multistep import MonteCarloControl, NStepSarsa, SarsaLambda, WatkinsQLambda
@@ -22,6 +24,7 @@ from jaxrl.agents.ppo import PPO
 from jaxrl.agents.prediction import TD, TDC, MonteCarlo, NStepTD, Predictor, TDLambda, TrueOnlineTD
 from jaxrl.agents.reinforce import NaturalPolicyGradient, Reinforce
 from jaxrl.agents.replay import Replay
+from jaxrl.agents.self_play import FictitiousPlay, SelfPlay
 from jaxrl.agents.td import ExpectedSarsa, QLearning, Sarsa, TDAgent
 from jaxrl.core.registry import Registry
 from jaxrl.policies.exploration import Boltzmann, Greedy
@@ -37,6 +40,7 @@ __all__ = [
     "ActorCritic",
     "ActorState",
     "Agent",
+    "BehaviourCloning",
     "BonusAgent",
     "CountBonus",
     "CriticAgent",
@@ -49,8 +53,11 @@ __all__ = [
     "ExactGradient",
     "ExactNaturalGradient",
     "ExpectedSarsa",
+    "FictitiousPlay",
     "GradientAgent",
     "GradientBandit",
+    "Independent",
+    "InverseRL",
     "ModelBased",
     "MonteCarlo",
     "MonteCarloControl",
@@ -65,6 +72,7 @@ __all__ = [
     "Replay",
     "Sarsa",
     "SarsaLambda",
+    "SelfPlay",
     "TDAgent",
     "TDLambda",
     "TDState",
@@ -115,6 +123,11 @@ registry: Registry[Agent] = Registry(
         "exact-natural-gradient": ExactNaturalGradient,
         "pathwise": Pathwise,
         "evolution-strategy": EvolutionStrategy,
+        "self-play": SelfPlay,
+        "fictitious-play": FictitiousPlay,
+        "independent": Independent,
+        "behaviour-cloning": BehaviourCloning,
+        "inverse-rl": InverseRL,
     },
 )
 

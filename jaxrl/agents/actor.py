@@ -6,18 +6,17 @@ import jax
 from jax import Array
 
 from jaxrl.agents.gradient import GradientAgent
-from jaxrl.core.constants import Constant
 from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
 from jaxrl.core.keys import branches
 from jaxrl.core.settings import Real, Schedule, field, replace
-from jaxrl.core.spaces import Box, FiniteSpace
+from jaxrl.core.spaces import FiniteSpace
 from jaxrl.features import Features, Neural, OneHot
 from jaxrl.features.base import features_field
 from jaxrl.optimisers import Descent, Fit, optimiser_field
 from jaxrl.policies.base import Policy
 from jaxrl.policies.fit import is_certain, require_fit
-from jaxrl.policies.parametric import BoltzmannPolicy, FeaturePolicy, GaussianPolicy, LinearPolicy
+from jaxrl.policies.parametric import FeaturePolicy, usual_policy
 from jaxrl.policies.tabular import TabularPolicy, TimedPolicy
 from jaxrl.values import StateValues
 
@@ -28,6 +27,7 @@ class ActorState(NamedTuple):
     actor: Fit
     critic: Fit | None = None
     traces: Any = None
+    memory: Any = None  # The policy's, in each environment, between two batches.
 
 
 def _actor(given: Any) -> Policy | None:
@@ -50,15 +50,18 @@ class PolicyAgent(GradientAgent):
         actor: The policy to start from. If it has no weights, each run builds it. By default it is
             Boltzmann or Gaussian as the actions need, and squashed into their bounds.
         stochastic: Whether the method needs the policy to draw its actions.
+        trains_memory: Whether a method that needs that also takes a policy with a memory.
     """
 
     features: Features | None = features_field(kw_only=True)
     actor: Policy | None = field(None, converter=_actor, kw_only=True)
 
     stochastic: ClassVar[bool] = True
+    trains_memory: ClassVar[bool] = False
 
     def init(self, key: Array, env: Env) -> ActorState:
-        actor = self._with_features(self.actor or self._usual_actor(env)).build(key, env)
+        actor = self.actor or usual_policy(env.action_space, stochastic=self.stochastic)
+        actor = self._with_features(actor).build(key, env)
         require_fit(actor, env)
         self._require_trainable(actor, env)
         return ActorState(self.descent.begin(actor))
@@ -80,19 +83,16 @@ class PolicyAgent(GradientAgent):
             )
         return actor
 
-    def _usual_actor(self, env: Env) -> Policy:
-        if not isinstance(actions := env.action_space, Box):
-            return BoltzmannPolicy(temperature=Constant(float(self.stochastic)))
-        return (GaussianPolicy if self.stochastic else LinearPolicy)(squash=actions.is_bounded)
-
     def _require_trainable(self, actor: Policy, env: Env) -> None:
         name, kind = type(self).__name__, type(actor).__name__
         if not jax.tree.leaves(actor):
             raise InputError(f"This {kind} has no parameters for {name} to train.")
         if not self.stochastic:
             return
-        if actor.has_memory:
-            raise InputError(f"{name} cannot train {kind}, which has a memory.")
+        if actor.has_memory and not self.trains_memory:
+            raise InputError(
+                f"{name} cannot train {kind}, which has a memory. Reinforce and PPO can."
+            )
         if is_certain(actor, env):
             raise InputError(
                 f"{name} learns from the chance in a policy's actions, and {kind} has none. Use "

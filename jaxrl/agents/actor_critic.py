@@ -27,7 +27,7 @@ class ActorCritic(CriticAgent):
     trace_decay: Real = field(0.8, minimum=0, maximum=1, kw_only=True)
 
     def init(self, key: Array, env: Env) -> ActorState:
-        actor, critic, _ = super().init(key, env)
+        actor, critic, *_ = super().init(key, env)
         assert critic is not None
         return ActorState(
             actor, critic, optax.tree.zeros_like((actor.parameters, critic.parameters))
@@ -37,7 +37,7 @@ class ActorCritic(CriticAgent):
         return state, self.policy(state)(observation, mask).sample(key)
 
     def update(self, key: Array, state: Any, transition: Transition) -> ActorState:
-        actor, critic, traces = state
+        actor, critic, traces, _ = state
         observation, mask, action, reward, next_observation, *_ = transition
         score = jax.grad(lambda policy: policy(observation, mask).log_prob(action))(
             actor.parameters

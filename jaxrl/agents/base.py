@@ -8,7 +8,9 @@ from jax import Array
 
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
+from jaxrl.core.game import Game
 from jaxrl.core.keys import branches
+from jaxrl.core.mdp import MDP
 from jaxrl.core.settings import Configurable, count_field
 from jaxrl.core.signatures import require_member
 from jaxrl.policies.base import Policy
@@ -42,6 +44,18 @@ class Agent(Configurable):
     else:
         environments = None
         steps_per_iteration = 1
+
+    def arena(self, env: Env) -> Env:
+        """Return the environment that the runner is to step, and `init` is given: `env` itself."""
+        if isinstance(env, Game):
+            raise InputError(
+                f"{type(env).__name__} is a game, and {type(self).__name__} learns alone. Use "
+                "agents.SelfPlay(learner) (self-play), or jaxrl.games.against(game, opponent)."
+            )
+        return env
+
+    def require_suited(self, env: Env, model: MDP | None) -> None:
+        """Refuse what only concrete values show. This is called before anything is traced."""
 
     @abc.abstractmethod
     def init(self, key: Array, env: Env) -> Any:

@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -11,7 +11,7 @@ import optax
 from jax import Array
 
 from jaxrl.agents.base import Agent
-from jaxrl.agents.td import QLearning
+from jaxrl.agents.nested import NestedAgent, NestedState
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.keys import branches, key_at, unrolled
@@ -22,71 +22,35 @@ from jaxrl.features import Features, Identity, Neural, OneHot, Scaled, SparseFea
 from jaxrl.features.base import features_field
 from jaxrl.features.heads import affine, first_weights
 from jaxrl.optimisers import Descent
-from jaxrl.policies.base import Policy
 from jaxrl.runner import Runner
 
 _CODE_LENGTH = 8
 
 
-class BonusState(NamedTuple):
-    """The learner's own state, and what the bonus has seen."""
-
-    learner: Any
-    memory: Any
-
-
-def _learner(given: Any) -> Agent:
-    if not isinstance(given, Agent):
-        raise InputError(f"learner must be an agent, such as QLearning(), not {given!r}.")
-    return given
+def with_bonus(
+    learner: Agent, payer: Any, key: Array, state: NestedState, runner: Runner
+) -> tuple[NestedState, Runner]:
+    """Let a learner iterate, while `payer.pay` sees each of its steps and keeps `state.memory`."""
+    paying = dataclasses.replace(runner, bonuses=(*runner.bonuses, (payer, state.memory)))
+    learnt, paying = learner.iterate(key, state.learner, paying)
+    *others, (_, memory) = paying.bonuses
+    return NestedState(learnt, memory), dataclasses.replace(paying, bonuses=tuple(others))
 
 
-class BonusAgent(Agent):
+class BonusAgent(NestedAgent):
     """Adds a bonus to every reward that `learner` sees. For your own, write `blank` and `pay`.
 
     Attributes:
-        learner: Any agent. A sweep reaches its settings as "learner.step_size".
         scale: The size of the bonus.
     """
 
-    learner: Agent = field(QLearning(), converter=_learner)
     scale: Real = field(1.0)
 
-    @property
-    def discount(self) -> Real:
-        """The learner's."""
-        return getattr(self.learner, "discount", None)
+    def init(self, key: Array, env: Env) -> NestedState:
+        return NestedState(self.learner.init(key, env), self.blank(branches(key, 3)[-1], env))
 
-    @property
-    def environments(self) -> int | None:
-        return self.learner.environments
-
-    @property
-    def steps_per_iteration(self) -> int | None:
-        return self.learner.steps_per_iteration
-
-    @property
-    def failure(self) -> str:  # type: ignore[override]
-        return self.learner.failure
-
-    def __check_init__(self) -> None:
-        if self.learner.steps_per_iteration == 0:
-            raise InputError(f"{type(self.learner).__name__} takes no steps to pay a bonus for.")
-
-    def init(self, key: Array, env: Env) -> BonusState:
-        return BonusState(self.learner.init(key, env), self.blank(branches(key, 3)[-1], env))
-
-    def iterate(self, key: Array, state: BonusState, runner: Runner) -> tuple[BonusState, Runner]:
-        paying = dataclasses.replace(runner, bonuses=(*runner.bonuses, (self, state.memory)))
-        learnt, paying = self.learner.iterate(key, state.learner, paying)
-        *others, (_, memory) = paying.bonuses
-        return BonusState(learnt, memory), dataclasses.replace(paying, bonuses=tuple(others))
-
-    def policy(self, state: BonusState) -> Policy:
-        return self.learner.policy(state.learner)
-
-    def has_failed(self, state: BonusState) -> Array:
-        return self.learner.has_failed(state.learner)
+    def iterate(self, key: Array, state: NestedState, runner: Runner) -> tuple[NestedState, Runner]:
+        return with_bonus(self.learner, self, key, state, runner)
 
     @abc.abstractmethod
     def blank(self, key: Array, env: Env) -> Any:

@@ -8,7 +8,7 @@ from jax import Array, lax
 
 from jaxrl.agents.estimate import TDState
 from jaxrl.agents.td import QLearning
-from jaxrl.core.env import Env, Transition, overrides
+from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.keys import branches
 from jaxrl.core.sampling import choose, uniform_index
@@ -37,7 +37,7 @@ class Recollection(NamedTuple):
         if not isinstance(env.observation_space, FiniteSpace):
             raise InputError("Dyna's model is a table, so it needs finitely many observations.")
         whole = Table.init(env, dtype=jnp.int32)
-        masks = jnp.ones(whole.array.shape, bool) if overrides(env, "action_mask") else None
+        masks = jnp.ones(whole.array.shape, bool) if env.overrides("action_mask") else None
         rows = jnp.zeros(len(whole.array) + 1, jnp.int32)
         return cls(Table.init(env), whole, whole, masks, rows[1:], rows, jnp.zeros((), jnp.int32))
 

@@ -1,7 +1,7 @@
 """Proximal policy optimisation."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,7 @@ from jax import Array, lax
 from jaxrl import losses
 from jaxrl.agents.actor import ActorState, CriticAgent
 from jaxrl.agents.base import environments_field
-from jaxrl.core.env import Transition
+from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.settings import Real, Schedule, count_field, field
 from jaxrl.core.vectors import lookup
@@ -23,11 +23,9 @@ from jaxrl.values import StateValues
 
 
 class _Samples(NamedTuple):
-    """What the updates need of a batch, each along one axis of steps."""
+    """What the updates need of a batch: along one axis or, for a policy with a memory, two."""
 
-    observation: Array
-    mask: Array | None
-    action: Array
+    steps: Transition
     log_prob: Array
     advantage: Array
     target: Array
@@ -37,7 +35,7 @@ class PPO(CriticAgent):
     """Makes several passes of clipped updates over each batch (Schulman et al., 2017).
 
     The policy and the values have separate parameters, and advantages are standardised in each
-    minibatch.
+    minibatch. The values see only the observation, even if the policy has a memory.
 
     Attributes:
         environments: How many run side by side.
@@ -60,6 +58,8 @@ class PPO(CriticAgent):
     trace_decay: Real = field(0.95, minimum=0, maximum=1, kw_only=True)
     entropy_weight: Real = field(0.0, kw_only=True)
 
+    trains_memory: ClassVar[bool] = True
+
     def __check_init__(self) -> None:
         size, remainder = divmod(self.steps_per_iteration, self.minibatches)
         if remainder or size < 2:
@@ -72,35 +72,52 @@ class PPO(CriticAgent):
     def steps_per_iteration(self) -> int:
         return self.environments * self.rollout_steps
 
+    def init(self, key: Array, env: Env) -> ActorState:
+        state = super().init(key, env)
+        if not (policy := state.actor.parameters).has_memory:
+            return state
+        if self.environments % self.minibatches:
+            raise InputError(
+                "With a memory, each minibatch takes whole sequences, so minibatches must divide "
+                f"the {self.environments} environments. It is {self.minibatches}."
+            )
+        blank = jax.vmap(policy.initial_memory, axis_size=self.environments)()
+        return state._replace(memory=blank)
+
     def iterate(self, key: Array, state: Any, runner: Runner) -> tuple[ActorState, Runner]:
-        moment = runner.position.steps
-        runner, _, steps = runner.collect(state.actor.parameters, self.rollout_steps)
+        moment, before = runner.position.steps, state.memory
+        runner, memory, steps = runner.collect(state.actor.parameters, self.rollout_steps, before)
         samples = self._samples(state, steps)
+        if before is None:
+            samples = jax.tree.map(lambda leaf: lax.collapse(leaf, 0, 2), samples)
+        leading = () if before is None else (slice(None),)
 
         def update(state: Any, rows: Array) -> tuple[ActorState, None]:
-            batch = jax.tree.map(lambda leaf: lookup(leaf, rows), samples)
-            actor = self.descent.descend(state.actor, partial(self._actor_loss, batch), moment)
+            batch = jax.tree.map(lambda leaf: lookup(leaf, *leading, rows), samples)
+            actor_loss = partial(self._actor_loss, batch, jax.tree.map(lambda x: x[rows], before))
+            actor = self.descent.descend(state.actor, actor_loss, moment)
             critic = self.critic_descent.descend(state.critic, partial(_critic_loss, batch), moment)
-            return ActorState(actor, critic), None
+            return state._replace(actor=actor, critic=critic), None
 
-        return lax.scan(update, state, self._deal(key))[0], runner
+        state = lax.scan(update, state, self._deal(key, samples.target.shape[-1]))[0]
+        return state._replace(memory=None if before is None else memory), runner
 
-    def _actor_loss(self, batch: _Samples, policy: Policy) -> Array:
-        def loss(step: _Samples) -> Array:
-            choice = policy(step.observation, step.mask)
-            terms = choice.log_prob(step.action) - step.log_prob, step.advantage, self.clip
+    def _actor_loss(self, batch: _Samples, memory: Any, policy: Policy) -> Array:
+        def loss(choice: Any, action: Array, log_prob: Array, advantage: Array) -> Array:
+            terms = choice.log_prob(action) - log_prob, advantage, self.clip
             bonus = self.entropy_weight * choice.entropy()
             return losses.clipped_loss(*terms, through_advantage=True) - bonus
 
-        return jax.vmap(loss)(batch._replace(advantage=standardised(batch.advantage))).mean()
+        given = batch.steps.action, batch.log_prob, standardised(batch.advantage)
+        return losses.of_choices(loss, policy, batch.steps, *given, memory=memory).mean()
 
-    def _deal(self, key: Array) -> Array:
-        """Return the rows of every minibatch: int[epochs × minibatches, size].
+    def _deal(self, key: Array, count: int) -> Array:
+        """Deal `count` rows into every minibatch: int[epochs × minibatches, size].
 
         Each run of `minibatches` rows is dealt out from a random start. So every epoch uses every
         row once, without the sort of a full shuffle, which would take an eighth of PPO's time.
         """
-        hands, size = self.minibatches, self.steps_per_iteration // self.minibatches
+        hands, size = self.minibatches, count // self.minibatches
         starts = jax.random.bits(key, (self.epochs, 1, size), jnp.uint32) >> 1
         hand, card = (lax.broadcasted_iota(jnp.uint32, (1, hands, size), axis) for axis in (1, 2))
         return (card * hands + (starts + hand) % hands).astype(jnp.int32).reshape(-1, size)
@@ -112,10 +129,10 @@ class PPO(CriticAgent):
         )
         decays, ends = (self.discount, self.trace_decay), (steps.terminated, steps.truncated)
         advantages = generalised_advantages(steps.reward, values, next_values, *decays, *ends)
-        log_probs = losses.log_probs(state.actor.parameters, steps)
-        samples = _Samples(*steps[:3], log_probs, advantages, advantages + values)
-        return jax.tree.map(lambda leaf: lax.collapse(leaf, 0, 2), samples)
+        log_probs = losses.log_probs(state.actor.parameters, steps, state.memory)
+        return _Samples(steps, log_probs, advantages, advantages + values)
 
 
 def _critic_loss(batch: _Samples, values: StateValues) -> Array:
-    return 0.5 * jnp.mean((jax.vmap(values)(batch.observation) - batch.target) ** 2)
+    found = losses.over_steps(values, batch.steps, batch.steps.observation)
+    return 0.5 * jnp.mean((found - batch.target) ** 2)

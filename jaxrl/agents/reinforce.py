@@ -1,7 +1,7 @@
 """Policy gradients from whole episodes: REINFORCE, and its natural form."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -35,6 +35,7 @@ class Reinforce(CriticAgent):
     environments: int = environments_field(8)
 
     steps_per_iteration = None
+    trains_memory: ClassVar[bool] = True
 
     def init(self, key: Array, env: Env) -> ActorState:
         state = super().init(key, env)
@@ -93,6 +94,8 @@ class NaturalPolicyGradient(Reinforce):
     critic_optimiser: Any = optimiser_field(optax.adam)
     damping: Real = field(0.01, minimum=0, kw_only=True)
     solver_iterations: int = count_field(10, kw_only=True)
+
+    trains_memory: ClassVar[bool] = False
 
     def _improve(
         self,

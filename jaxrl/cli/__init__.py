@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jaxrl.cli import listing, plotting, showing, solving, summarising, sweeping
+from jaxrl.cli import listing, playing, plotting, showing, solving, summarising, sweeping
 from jaxrl.core.errors import InputError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command()(showing.show)
 app.command()(sweeping.sweep)
 app.command()(summarising.summary)
 app.command()(plotting.plot)
+app.command()(playing.play)
 
 
 def main() -> None:

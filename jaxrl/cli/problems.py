@@ -10,7 +10,7 @@ import typer
 import jaxrl
 from jaxrl.core.errors import InputError
 
-_LIBRARIES = ("gymnax:", "gymnasium:")
+_LIBRARIES = ("gymnax:", "gymnasium:", "pgx:")
 
 Source = Annotated[
     str,
@@ -65,6 +65,8 @@ def _built_in(source: str) -> Any:
     try:
         if library == "gymnax":
             return jaxrl.bridges.from_gymnax(name)
+        if library == "pgx":
+            return jaxrl.bridges.from_pgx(name)
         return jaxrl.bridges.from_gymnasium(name, version=importlib.metadata.version(library))
     except ModuleNotFoundError as error:
         raise InputError(f"{error}. Install jaxrl with its {library} extra.") from error
@@ -80,8 +82,10 @@ def is_puzzle(env: Any) -> bool:
     return isinstance(env, jaxrl.envs.Maze | jaxrl.envs.Sokoban | jaxrl.envs.PocketCube)
 
 
-def verdict(env: Any, best: Any) -> tuple[str, str]:
+def verdict(env: Any, mdp: Any, best: Any) -> tuple[str, str]:
     """Return a word for how planning went, and a sentence or two about the start value."""
+    from jaxrl.planning.beliefs import hides_state
+
     value = float(best.start_value)
     line = f"Optimal start value: {value:.8f} ± {best.error_bound:.1e}"
     if value == float("-inf"):
@@ -100,6 +104,8 @@ def verdict(env: Any, best: Any) -> tuple[str, str]:
         )
     if not best.converged:
         return "not converged", f"{line}. This did not converge."
+    if hides_state(mdp, best):
+        return "hidden", f"{line}. That is with the state in view, which an agent here lacks."
     return "solved", line
 
 

@@ -49,7 +49,7 @@ def show(
         figure.axes[0].set_title(title, parse_math=False)
         figure.savefig(output, bbox_inches="tight")
     typer.echo(problems.heading(source, mdp, discount))
-    typer.echo(problems.verdict(env, best)[1])
+    typer.echo(problems.verdict(env, mdp, best)[1])
     if figure:
         typer.echo(f"Saved {output}.")
     elif problems.is_puzzle(env):

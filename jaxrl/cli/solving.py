@@ -10,6 +10,7 @@ import jaxrl
 from jaxrl.cli import problems
 from jaxrl.cli.options import single_values
 from jaxrl.cli.tables import print_table
+from jaxrl.core.errors import InputError
 
 _ROWS = 40
 
@@ -32,9 +33,26 @@ def solve(
     options = {"start": start, "goal": goal, "moves": moves, "level": level}
     env = problems.environment(source, single_values(changes), **options)
     discount = problems.discount_for(env, discount)
+    if isinstance(env, jaxrl.FiniteGame):
+        if (discount, horizon, temperature) != (1, None, None):
+            raise InputError("A game is solved with no discount, horizon or temperature.")
+        value = jaxrl.games.minimax(env).start_value
+        answer: dict[str, Any] = {"start_value": value, "status": "solved"}
+        return typer.echo(
+            json.dumps(answer) if as_json else f"Minimax value for the first player: {value:z.8f}"
+        )
     mdp = problems.model(env, max_states)
-    best = jaxrl.solve(mdp, discount, horizon=horizon, temperature=temperature, tolerance=tolerance)
-    status, sentence = problems.verdict(env, best)
+    best: Any = jaxrl.solve(
+        mdp, discount, horizon=horizon, temperature=temperature, tolerance=tolerance
+    )
+    status, sentence = problems.verdict(env, mdp, best)
+    if status == "hidden" and discount < 1 and horizon is None and temperature is None:
+        seeing, best = best, jaxrl.solve_beliefs(mdp, discount, tolerance=tolerance or 1e-8)
+        status = "solved" if best.converged else "not converged"
+        sentence = (
+            f"Optimal start value: {best.start_value:.8f} ± {best.error_bound:.1e}, planning on "
+            f"{best.beliefs} beliefs. With the state in view it would be {seeing.start_value:.8g}."
+        )
     rows = _rows(mdp, best) if isinstance(env, jaxrl.MDP) else []
     if as_json:
         answer = {

@@ -117,6 +117,10 @@ def _length(options: dict[str, Any], strides: list[int | None]) -> dict[str, Any
 
 
 def _metrics_for(env: Any, learners: list[Any], discount: float) -> list[str]:
+    from jaxrl.planning.beliefs import hides_state
+
+    if isinstance(env, jaxrl.FiniteGame):
+        return ["exploitability"]
     if isinstance(env, jaxrl.envs.Bandit):
         return ["regret", "reward"]
     if not isinstance(env, jaxrl.FiniteEnv):
@@ -125,12 +129,15 @@ def _metrics_for(env: Any, learners: list[Any], discount: float) -> list[str]:
         return ["value_error"]
     if any(agent.steps_per_iteration == 0 for agent in learners):
         return ["suboptimality"]
-    if discount < 1:
-        states = env.state_count or jaxrl.tabulate(env).state_count
-        return ["regret", "return"] + ["suboptimality"] * (states <= SMALL_MODEL)
-    # A policy that may never end is worth −inf, and so is a step into a dead end.
+    if discount < 1 and env.state_count:
+        return _for_discounted(env.state_count)
     mdp = jaxrl.tabulate(env)
     best = jaxrl.solve(mdp, discount)
+    if hides_state(mdp, best):
+        return ["return"]
+    if discount < 1:
+        return _for_discounted(mdp.state_count)
+    # A policy that may never end is worth −inf, and so is a step into a dead end.
     hopeful = mdp.mask & (best.values > -math.inf)[:, None]
     finite = (
         best.converged
@@ -138,3 +145,7 @@ def _metrics_for(env: Any, learners: list[Any], discount: float) -> list[str]:
         and (best.action_values[hopeful] > -math.inf).all()
     )
     return ["regret"] * bool(finite) + ["return"]
+
+
+def _for_discounted(states: int) -> list[str]:
+    return ["regret", "return"] + ["suboptimality"] * (states <= SMALL_MODEL)

@@ -24,8 +24,8 @@ def sweep(
         str,
         typer.Argument(
             metavar="ENV_OR_FILE",
-            help="What `jaxrl solve` takes; gymnax:NAME or gymnasium:ID; or a .toml file of these "
-            "options, which those given here override.",
+            help="What `jaxrl solve` takes; gymnax:NAME, gymnasium:ID or pgx:NAME; or a .toml "
+            "file of these options, which those given here override.",
         ),
     ],
     agents: Annotated[

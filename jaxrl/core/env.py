@@ -139,7 +139,19 @@ class Env(Configurable):
         """Return V*(s) − Q*(s, a). Optional, for environments without a finite model."""
         raise NotImplementedError
 
+    def overrides(self, method: str) -> bool:
+        """Tell whether the environment replaces the default of one of these methods."""
+        return getattr(type(self), method) is not getattr(Env, method)
 
-def overrides(env: Env, method: str) -> bool:
-    """Tell whether an environment replaces the default of one of `Env`'s methods."""
-    return getattr(type(env.task), method) is not getattr(Env, method)
+
+class Spaces(Env):
+    """Only the spaces of an environment, for building a part of a policy or of an agent."""
+
+    observation_space: Space
+    action_space: Space
+
+    def reset(self, key: Array) -> State:
+        return jnp.zeros(self.observation_space.shape, self.observation_space.dtype)
+
+    def step(self, key: Array, state: State, action: Array) -> Step:
+        return Step(state, jnp.zeros(()), jnp.asarray(False))

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxrl.core.env import Env, State, Step, overrides
+from jaxrl.core.env import Env, State, Step
 from jaxrl.core.errors import InputError
 from jaxrl.core.sampling import choose, choose_between, edges_of, uniform_index
 from jaxrl.core.spaces import Discrete
@@ -53,7 +53,7 @@ class FiniteEnv(Env):
     def state_count(self) -> int | None:
         """n if the states are the integers below n, or None if they must be found by search."""
         space = self.observation_space
-        return space.n if isinstance(space, Discrete) and not overrides(self, "observe") else None
+        return space.n if isinstance(space, Discrete) and not self.overrides("observe") else None
 
     def reset(self, key: Array) -> State:
         states, edges = self._start_edges()

@@ -234,6 +234,11 @@ class MDP(FiniteEnv):
         """Whether the observation of each state has the number of its row."""
         return self._observed is None
 
+    @property
+    def observation_numbers(self) -> Any:
+        """The number of each row's observation: int[states]."""
+        return np.arange(self.state_count, dtype=np.int32) if self.shows_rows else self._observed
+
     def observe(self, state: Array) -> Array:
         number = state if self._observed is None else lookup(self._observed, state)
         return self._space.member(number)

@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxrl.core.env import Env, Step
 from jaxrl.core.errors import InputError
+from jaxrl.core.game import Game
 from jaxrl.core.settings import require_scalars
 from jaxrl.core.spaces import Discrete, Space
 
@@ -102,6 +103,11 @@ def _trace_env(env: Env) -> None:
     require_alike(f"The state from {name}.step", step[0], "reset", state)
     require_array(f"The reward from {name}.step", step[1], (), "iuf", "one number")
     require_array(f"terminated from {name}.step", step[2], (), "b", "one bool")
+    if isinstance(env, Game):
+        require_array(f"{name}.player", env.player(state), (), "iu", "one integer")
+        require_array(
+            f"{name}.rewards", env.rewards(state), (env.players,), "iuf", "one for each player"
+        )
 
 
 def _describe(tree: Any) -> str:

@@ -142,6 +142,10 @@ class Box(Space):
     def dtype(self) -> np.dtype:
         return jax.dtypes.canonicalize_dtype(self._dtype)
 
+    def with_bounds(self, low: Any, high: Any, shape: tuple[int, ...] | None = None) -> "Box":
+        """Return another box of this dtype."""
+        return Box(low, high, shape, self._dtype)
+
     @property
     def is_bounded(self) -> bool:
         """Whether every bound is finite. Traced ones are taken to be."""

@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxrl.core.env import Env, overrides
+from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError, whole_number
 from jaxrl.core.finite import FiniteEnv, Outcomes, Starts, listed_outcomes, listed_starts
+from jaxrl.core.game import Game
 from jaxrl.core.listing import SUM_TOLERANCE
 from jaxrl.core.mdp import MDP, Labels
 from jaxrl.core.numbering import Numbering
@@ -38,6 +39,11 @@ def tabulate(env: Env, *, like: MDP | None = None, max_states: int = MAX_STATES)
     """
     if isinstance(env, MDP):
         return env
+    if isinstance(env, Game):
+        raise InputError(
+            f"{type(env).__name__} is a game, whose model depends on the opponent. Use "
+            "jaxrl.games.against(game, opponent), or jaxrl.games.minimax(game)."
+        )
     if not isinstance(env, FiniteEnv) or not isinstance(env.action_space, Discrete):
         raise InputError(
             f"{type(env).__name__} has no finite model: only a FiniteEnv with Discrete actions "
@@ -116,7 +122,7 @@ def _fill(env: Any, words: Any, live: Any, *, numbering: Numbering | None) -> tu
     even = jnp.ones(len(first)) / len(first)
     probability, first, sound = _normalise(even if chances is None else chances, first, count)
     starts = Starts(first, None if chances is None else jnp.where(sound, probability, jnp.nan))
-    masked = live is not None or overrides(env, "action_mask")
+    masked = live is not None or env.overrides("action_mask")
     return dense, starts, mask if masked else None, (faulty, ~sound)
 
 
@@ -129,7 +135,7 @@ def _normalise(probability: Array, rows: Array, count: int) -> tuple[Array, Arra
 def _observations(env: FiniteEnv, numbering: Numbering | None) -> tuple[FiniteSpace, Any]:
     """Return the model's observation space, and which member of it each row shows."""
     space = env.observation_space
-    if not overrides(env, "observe") and isinstance(space, Discrete) == (numbering is None):
+    if not env.overrides("observe") and isinstance(space, Discrete) == (numbering is None):
         return space if numbering is None else Enumerated(numbering), None  # type: ignore[return-value]
     with jax.core.eval_context():
         _require_concrete(env)

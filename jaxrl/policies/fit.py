@@ -45,7 +45,10 @@ def require_fit(policy: Any, env: Env) -> None:
 
 
 def is_certain(policy: Policy, env: Env) -> bool:
-    """Tell whether a policy with no memory returns `Deterministic` distributions."""
+    """Tell whether a policy returns `Deterministic` distributions."""
     shown = env.observation_space
-    choice = jax.eval_shape(lambda: policy(jnp.zeros(shown.shape, shown.dtype)))
+    observation = jax.ShapeDtypeStruct(shown.shape, shown.dtype)
+    choice = jax.eval_shape(
+        lambda seen: policy.recall(policy.initial_memory(), seen)[1], observation
+    )
     return isinstance(choice, Deterministic)

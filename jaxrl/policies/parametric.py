@@ -199,3 +199,10 @@ class GaussianPolicy(ContinuousPolicy):
             log_std += self.std_bias
         base = Gaussian(mean, log_std)
         return SquashedGaussian(base, *self.bounds) if self.squash else base
+
+
+def usual_policy(actions: Space, *, stochastic: bool = True) -> FeaturePolicy:
+    """Return the policy, still without weights, that suits some actions."""
+    if not isinstance(actions, Box):
+        return BoltzmannPolicy(temperature=Constant(float(stochastic)))
+    return (GaussianPolicy if stochastic else LinearPolicy)(squash=actions.is_bounded)

@@ -1,15 +1,17 @@
-"""Reading users' files: transition tables, maps, mazes and Sokoban collections."""
+"""Reading users' files: transition tables, demonstrations, maps, mazes and Sokoban levels."""
 
 import os
 from pathlib import Path
 from typing import Any
 
+from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
-from jaxrl.core.finite import FiniteEnv
-from jaxrl.readers import mazes, sokoban, tables
+from jaxrl.readers import episodes, mazes, sokoban, tables
 
 MAX_BYTES = 2**30
+_EPISODES = "table of demonstrations"
 _OPTIONS = {"table": {"start"}, "maze": {"start", "goal", "moves"}, "Sokoban collection": {"level"}}
+_OPTIONS[_EPISODES] = {"env"}
 _KINDS = {".csv": "table", ".tsv": "table", ".map": "maze"}
 _KINDS |= dict.fromkeys((".xsb", ".sok"), "Sokoban collection")
 
@@ -21,8 +23,9 @@ def read(
     goal: Any = None,
     moves: int | None = None,
     level: int | None = None,
-) -> FiniteEnv:
-    """Return the `MDP` of a transition table, the `Maze` of a map, or a `Sokoban` level.
+    env: Env | None = None,
+) -> Any:
+    """Return a table's `MDP` or `Demonstrations`, the `Maze` of a map, or a `Sokoban` level.
 
     The kind of file follows from its suffix or, for `.txt` and others, from what it holds.
 
@@ -32,6 +35,7 @@ def read(
         goal: A maze's goal, as (row, column).
         moves: 4 or 8, for a maze.
         level: Which level of a collection, counted from 1. By default, the first.
+        env: Where demonstrations were made. It gives their labels meaning, and checks them.
     """
     path = Path(path)
     with path.open("rb") as file:
@@ -45,15 +49,17 @@ def read(
     if not text.strip():
         raise InputError(f"{path} is empty.")
     kind = _KINDS.get(path.suffix.lower()) or _kind_of(text)
-    options = {"start": start, "goal": goal, "moves": moves, "level": level}
+    if kind == "table" and (env is not None or episodes.has_header(text)):
+        kind = _EPISODES
+    options = {"start": start, "goal": goal, "moves": moves, "level": level, "env": env}
     options = {name: value for name, value in options.items() if value is not None}
     for name in sorted(options.keys() - _OPTIONS[kind]):
         raise InputError(f"{path} is a {kind}, to which {name} does not apply.")
-    reader: Any = {"table": tables, "maze": mazes}.get(kind, sokoban)
+    reader: Any = {"table": tables, _EPISODES: episodes, "maze": mazes}.get(kind, sokoban)
     return reader.parse(text, str(path), **options)
 
 
 def _kind_of(text: str) -> str:
-    if tables.has_header(text):
+    if tables.has_header(text) or episodes.has_header(text):
         return "table"
     return "Sokoban collection" if not mazes.is_map(text) and sokoban.has_level(text) else "maze"

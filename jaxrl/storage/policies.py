@@ -21,8 +21,11 @@ from jaxrl.core.numbering import Numbering
 from jaxrl.core.spaces import Discrete, Enumerated
 from jaxrl.features.neural import Layer
 from jaxrl.policies.base import Policy
+from jaxrl.policies.belief import BeliefPolicy
+from jaxrl.policies.composite import JointPolicy, NoisyPolicy
 from jaxrl.policies.exploration import Boltzmann, EpsilonGreedy, Greedy
 from jaxrl.policies.parametric import BoltzmannPolicy, GaussianPolicy, LinearPolicy
+from jaxrl.policies.recurrent import RecurrentPolicy
 from jaxrl.policies.rule import RulePolicy
 from jaxrl.policies.tabular import RandomPolicy, TabularPolicy, TimedPolicy, ValuePolicy
 from jaxrl.values import LinearValues, Table
@@ -35,6 +38,7 @@ _KNOWN: dict[str, Any] = {
     for kind in (
         *(BoltzmannPolicy, GaussianPolicy, LinearPolicy, RandomPolicy, RulePolicy),
         *(TabularPolicy, TimedPolicy, ValuePolicy, Table, LinearValues),
+        *(BeliefPolicy, JointPolicy, NoisyPolicy, RecurrentPolicy, eqx.nn.GRUCell),
         *(Boltzmann, EpsilonGreedy, Greedy, Discrete, Enumerated, Layer, Constant),
         *(schedules.CountBased, schedules.Exponential, schedules.Linear),
         *(getattr(features, name) for name in features.__all__),
@@ -136,7 +140,8 @@ def from_dataset(
                 }
             case {"class": name, "fields": fields}:
                 parts = {n: rebuild(f, getattr(like, n, None)) for n, f in fields.items()}
-                return _filled(_KNOWN[name], parts) if as_mould else _KNOWN[name](**parts)
+                is_plain = as_mould or name == "GRUCell"  # Its constructor would draw new weights.
+                return _filled(_KNOWN[name], parts) if is_plain else _KNOWN[name](**parts)
             case {"own": name, "fields": fields}:
                 names = [declared.name for declared in dataclasses.fields(borrow(name, like))]
                 return _filled(type(like), {n: rebuild(fields[n], getattr(like, n)) for n in names})

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxrl.core.env import Env, overrides
+from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError
 from jaxrl.storage import FORMAT_VERSION, kept
 from jaxrl.storage.results import Layout
@@ -116,7 +116,7 @@ def _simulate(env: Env) -> Any:
     env = env.instance(key)
     state = jax.tree.map(jnp.asarray, env.reset(key))
     action = jnp.zeros(env.action_space.shape, env.action_space.dtype)
-    regret = env.regret(state, action) if overrides(env, "regret") else None
+    regret = env.regret(state, action) if env.overrides("regret") else None
     return env.observe(state), env.action_mask(state), env.scored_step(key, state, action), regret
 
 

@@ -14,7 +14,7 @@ from jaxrl.core.settings import Real
 from jaxrl.core.tabulation import tabulate
 from jaxrl.planning.planners import solve
 from jaxrl.sweeps.grid import Grid, Setting
-from jaxrl.training.job import Job, require_agent
+from jaxrl.training.job import Job, require_agent, require_values
 from jaxrl.training.metrics import (
     Metrics,
     Truth,
@@ -49,8 +49,7 @@ def make_jobs(
         require_agent(agent, env, metrics, model_of(env) if agent.needs_model else model)
     discounts = []
     for agent, env, _ in settings:
-        if (own := getattr(agent, "discount", None)) is not None:
-            env.require_discount(own)
+        require_values(agent, env, model_of(env) if agent.needs_model else model and model_of(env))
         discounts.append(metric_discount_of(agent, env, metrics, model, discount))
 
     jobs, truths = [], dict[tuple[Any, ...], Truth]()

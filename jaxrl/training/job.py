@@ -14,6 +14,7 @@ from jaxrl.core.keys import Seed, key_at, seed_from, unrolled
 from jaxrl.core.precision import Sum, strongly_typed
 from jaxrl.core.signatures import require_alike, require_arrays, require_env, require_instance
 from jaxrl.core.tabulation import tabulate
+from jaxrl.games.solving import exploitability_in
 from jaxrl.planning.evaluation import evaluate_in
 from jaxrl.policies.fit import require_fit
 from jaxrl.runner import AGENT, AGENT_INIT, INSTANCE, MAX_ENVIRONMENTS, Position, Runner
@@ -64,7 +65,7 @@ class Job(eqx.Module):
 
     def runner(self, run: Checkpoint) -> Runner:
         """Rebuild a run's runner. The environment stays out of checkpoints, which are batched."""
-        env = self.env.instance(key_at(run.first_seed, INSTANCE))
+        env = self.agent.arena(self.env).instance(key_at(run.first_seed, INSTANCE))
         return Runner(env, run.seed, run.learning.position, self.truth.model, self.truth.gaps)
 
     def iterate(self, runner: Runner, learning: Learning) -> Learning:
@@ -86,6 +87,7 @@ class Job(eqx.Module):
             "reward": lambda: position.rewards and _mean(position.rewards.value, steps),
             "regret": lambda: position.regret and position.regret.value,
             "suboptimality": lambda: self._suboptimality(state),
+            "exploitability": lambda: exploitability_in(self.truth.game, self.agent.policy(state)),
             "value_error": lambda: self._value_error(state),
         }
         record = {"episodes": episodes, "steps": steps}
@@ -126,7 +128,7 @@ def _iterate(agent: Agent, runner: Runner, state: Any, iterations: Array) -> Lea
 @jax.jit  # Likewise.
 def _start(agent: Agent, env: Env, key: Array) -> Checkpoint:
     seed, zero = seed_from(key), jnp.zeros((), jnp.int32)
-    runner = Runner.start(env, seed, agent.environments)
+    runner = Runner.start(agent.arena(env), seed, agent.environments)
     state = strongly_typed(agent.init(unrolled(key_at(seed, AGENT_INIT)), runner.env))
     learning = Learning(state, runner.position._replace(regret=Sum.zero()), zero)
     return Checkpoint(seed, seed, learning, (zero,) * 3, count_flaws(state), *jnp.zeros(2, bool))
@@ -141,15 +143,21 @@ def require_agent(agent: Any, env: Any, metrics: Metrics = (), model: Any = None
     require_instance(agent, Agent)
     require_env(env)
     require_arrays(agent)
-    if (discount := getattr(agent, "discount", None)) is not None:
-        env.require_discount(discount)
     if agent.environments is not None:
         whole_number("environments", agent.environments, maximum=MAX_ENVIRONMENTS)
     if agent.needs_model and model is None:
         require_one_model(type(agent).__name__, env, None)
         model = tabulate(env.task)
+    require_values(agent, env, model)
     _trace_job.eval_shape(without_truth(agent, env, metrics, model))
     return model
+
+
+def require_values(agent: Agent, env: Env, model: Any) -> None:
+    """Make the checks that depend on numbers, and not only on shapes."""
+    if (discount := getattr(agent, "discount", None)) is not None:
+        env.require_discount(discount)
+    agent.require_suited(env, model)
 
 
 def without_truth(agent: Agent, env: Env, metrics: Metrics, model: Any) -> Job:

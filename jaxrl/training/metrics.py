@@ -9,20 +9,23 @@ import jax
 import numpy as np
 
 from jaxrl.agents.base import Agent
-from jaxrl.core.env import Env, overrides
+from jaxrl.core.env import Env
 from jaxrl.core.errors import InputError, suggest
 from jaxrl.core.finite import FiniteEnv
+from jaxrl.core.game import Game
 from jaxrl.core.mdp import MDP
 from jaxrl.core.precision import is_traced, library_for
 from jaxrl.core.settings import Real, real
 from jaxrl.core.tabulation import tabulate
+from jaxrl.games.tree import game_tree
+from jaxrl.planning.beliefs import hides_state
 from jaxrl.planning.endless import Regime, regime_of
 from jaxrl.planning.evaluation import evaluate_policy, reachable
 from jaxrl.planning.planners import solve
 from jaxrl.policies.base import Policy
 
 EXACT = ("regret", "suboptimality", "value_error")
-BUILT_IN = ("return", "length", "reward", *EXACT)
+BUILT_IN = ("return", "length", "reward", *EXACT, "exploitability")
 _RESERVED = {*BUILT_IN, "agent", "seed", "step", "episode", "iteration", "steps", "episodes"}
 _RESERVED |= {"diverged", "unfinished", "optimum", "optimal_return", "metric_discount"}
 _RESERVED |= {"env", "setting"}
@@ -69,6 +72,7 @@ class Truth(eqx.Module):
     gaps: Any = None  # float[states, actions]: V*(s) − Q*(s, a)
     values: Any = None  # float[states]: those of a predictor's policy
     shares: Any = None  # float[states]: equal over the states that it can be asked about
+    game: Any = None  # a `GameTree`
     regime: Regime = eqx.field(static=True, default="unknown")
 
 
@@ -79,9 +83,11 @@ def metric_discount_of(
     names = dict(metrics).keys()
     if metric_discount is not None:
         metric_discount = real("metric_discount", metric_discount, 0, 1)
+    if "exploitability" in names and not isinstance(env, Game):
+        raise InputError(f'"exploitability" is for games, and {type(env).__name__} is none.')
     if model is not None:
         _require_model_of(env, model)
-    own = {"regret"} if overrides(env, "regret") and model is None else set()
+    own = {"regret"} if env.overrides("regret") and model is None else set()
     for name in sorted(names & {*EXACT} - own):
         if name == "value_error" and not hasattr(agent, "values"):
             raise InputError(
@@ -101,7 +107,7 @@ def metric_discount_of(
 def find_truth(env: Env, metrics: Metrics, model: MDP | None, discount: Real) -> Truth:
     """Solve the model at the discount that `metric_discount_of` gave."""
     if discount is None:
-        return Truth(model)
+        return Truth(model, game=game_tree(env) if "exploitability" in dict(metrics) else None)
     model, names = tabulate(env.task) if model is None else model, dict(metrics)
     if not names.keys() & {"regret", "suboptimality"}:
         return Truth(model, discount)
@@ -111,6 +117,12 @@ def find_truth(env: Env, metrics: Metrics, model: MDP | None, discount: Real) ->
         raise InputError(
             f"At discount {discount:g} this {type(env).__name__} has no finite optimum to score "
             "against. Give a metric_discount below 1."
+        )
+    if library is np and hides_state(model, best):
+        raise InputError(
+            f"{type(env).__name__} hides its state: states that look alike call for different "
+            "actions. So no agent can reach the optimum that regret and suboptimality are measured "
+            'from. Record "return"; jaxrl.solve_beliefs gives the best that can be done.'
         )
     if "regret" in names:
         # Where every action is worth −inf, none is to be regretted.
@@ -152,9 +164,14 @@ def _first_state(agent: Agent, env: Env) -> Any:
 
 def require_one_model(user: str, env: Env, model: MDP | None) -> None:
     """Refuse an environment that has no exact model, or has another in each run."""
+    if isinstance(env, Game):
+        raise InputError(
+            f"{user} needs a fixed opponent, as in jaxrl.games.against. For self-play, the exact "
+            'metric is "exploitability".'
+        )
     if model is None and not isinstance(env, FiniteEnv):
         raise InputError(f"{user} needs a finite model, and {type(env).__name__} has none.")
-    if overrides(env, "instance"):
+    if env.overrides("instance"):
         raise InputError(
             f"{user} needs one model, but each run draws its own {type(env).__name__}."
         )

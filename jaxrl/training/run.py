@@ -99,7 +99,8 @@ def train(
         max_steps: Give up on `episodes` after this many steps. By default, what the time limit
             allows; without one, 10,000 for each episode and at least a million.
         metrics: What to record: "return", "length", "reward", "regret", "suboptimality",
-            "value_error", named functions of `(agent, state)`, or a dict of such functions.
+            "value_error", "exploitability", named functions of `(agent, state)`, or a dict of such
+            functions.
         points: How many times to record, evenly spread. By default 100.
         model: The exact model for the exact metrics. By default, `tabulate(env)`.
         metric_discount: Their discount. By default, the agent's.
