@@ -12,7 +12,7 @@ from jax import Array, lax
 from jaxrl.core.env import Env, State, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.keys import Seed, key_at
-from jaxrl.core.loops import scan_while
+from jaxrl.core.loops import barrier, scan_while
 from jaxrl.core.mdp import MDP
 from jaxrl.core.precision import Sum, strongly_typed
 from jaxrl.core.vectors import largest, lookup, select
@@ -60,6 +60,7 @@ class Runner(eqx.Module):
     gaps: Any = None  # float[states, actions]: V*(s) − Q*(s, a), by the rows of `model`
     bonuses: tuple[tuple[Any, Any], ...] = ()  # each an `agents.BonusAgent` and its memory
     bootstraps: bool = eqx.field(static=True, default=True)  # whether the learner does, at a limit
+    reads_learner: bool = eqx.field(static=True, default=False)  # whether `env` holds its state
 
     @classmethod
     def start(
@@ -100,6 +101,11 @@ class Runner(eqx.Module):
         else:
             moves = lax.map(self._move_on_host, (active, self._clock, now.episode, action))
         episode, transition, (score, paid) = moves
+        if self.reads_learner and now.waits is None:
+            # Or the next episode's opening would be put off until after the learner's update, at
+            # the cost of a copy of its table.
+            state, transition = barrier((episode.state, transition), now.steps < 0)
+            episode = episode._replace(state=state)
         if active is not None:
             episode = self._for_each(select)(active, episode, now.episode)
 

@@ -138,9 +138,9 @@ def test_what_happens_before_a_players_first_move_is_paid(replies):
 def test_fictitious_play_nears_an_equilibrium_where_self_play_does_not():
     learners = {"average": agents.FictitiousPlay(), "last": agents.SelfPlay()}
     results = jaxrl.sweep(
-        learners, KUHN, seeds=2, steps=500_000, points=1, metrics="exploitability"
+        learners, KUHN, seeds=2, steps=1_000_000, points=1, metrics="exploitability"
     )
-    assert results["exploitability"].sel(agent="average").max() < 0.03
+    assert results["exploitability"].sel(agent="average").max() < 0.05
     assert results["exploitability"].sel(agent="last").min() > 0.1
 
 

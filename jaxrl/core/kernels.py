@@ -15,12 +15,14 @@ import jax.numpy as jnp
 from jax import Array
 from jax.experimental.xla_metadata import set_xla_metadata
 
+from jaxrl.core.isolation import LARGE, isolating
 from jaxrl.core.precision import is_traced, under_jit
 
 _VERSION = jax.__version_info__[:2]
 # These run only as tasks of their own. So does a scatter on JAX 0.11, which cannot expand one.
 _NEEDS_A_TASK = "custom_call|sort|top_k|fft|convolution|cholesky|triangular_solve|rng_bit_generator"
 _NEEDS_A_TASK += "|scatter" * (_VERSION == (0, 11))
+_SMALL_RUN = 2**14  # bytes
 _MATRIX_FLOPS = 50_000  # Beyond this, a library's matrix product wins back its overhead.
 
 
@@ -54,14 +56,21 @@ def _matrix_flops(jaxpr: Any) -> int:
 
 def runs_per_kernel(bytes_per_run: int) -> int:
     """Return how many runs one kernel should hold. It has little overhead to spread."""
-    if bytes_per_run <= 2**14:
-        return 64
-    # XLA 0.12 takes a kernel apart again if independent steps in it each touch 256 KiB.
-    return 8 if _VERSION >= (0, 12) else 32
+    return 64 if bytes_per_run <= _SMALL_RUN else 32
 
 
-def as_one_kernel(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Array]:
+def is_large(bytes_per_run: int, largest_input: int) -> bool:
+    """Tell whether a kernel's tables are large enough for this XLA to split it. See `isolation`."""
+    return _VERSION >= (0, 12) and (bytes_per_run > _SMALL_RUN or largest_input >= LARGE)
+
+
+def as_one_kernel(
+    function: Callable[..., Any], *arguments: Any, large: bool = True
+) -> tuple[Any, Array]:
     """Call `function` as one kernel. The outermost `jit` needs `compiler_options` for this.
+
+    Args:
+        large: Whether its tables may be. Guarding against that slows small runs by a third.
 
     Returns:
         The result, and a witness that must reach an output of the outermost `jit`. XLA aborts
@@ -71,12 +80,18 @@ def as_one_kernel(function: Callable[..., Any], *arguments: Any) -> tuple[Any, A
 
     def witnessed(*arguments: Any) -> tuple[Any, Array]:
         witness = jnp.zeros((), jnp.int32)
-        for leaf in jax.tree.leaves(arguments):
+        leaves, structure = jax.tree.flatten(arguments)
+        for leaf in leaves:
             if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
                 leaf = jax.random.key_data(leaf)
             if leaf.size:
                 witness += (leaf[(0,) * leaf.ndim] != 0).astype(jnp.int32)
-        return function(*arguments), witness
+        *others, last = leaves
+        if last.shape == () and last.dtype == jnp.int32:
+            # This adds 0. The loop then waits for the reads above, and need not copy its tables.
+            arguments = jax.tree.unflatten(structure, [*others, last + (witness >> 30)])
+        guarded = isolating(function) if large and _VERSION >= (0, 12) else function
+        return guarded(*arguments), witness
 
     result = jax.jit(witnessed)(*arguments)
     return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")

@@ -19,7 +19,8 @@ Seed = tuple[Array, Array]
 
 def seed_from(key: Array) -> Seed:
     """Draw the two words from which all of a run's keys follow."""
-    words = jax.random.bits(unrolled(key), (2,), jnp.uint32)
+    # Not unrolled: fused into a batch of further hashes, it takes XLA 0.10 exponential time.
+    words = jax.random.bits(key, (2,), jnp.uint32)
     return words[0], words[1]
 
 

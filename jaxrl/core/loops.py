@@ -69,6 +69,23 @@ def _in_any_run(flag: Array) -> Array:
 _in_any_run.def_vmap(lambda size, batched, flag: (_in_any_run(flag.any()), False))
 
 
+@jax.custom_jvp
+def barrier(tree: Any, never: Array) -> Any:
+    """Return a tree unchanged, but all worked out before any of it is used.
+
+    XLA:CPU drops its own barriers before it decides what to copy, so this is a loop whose test,
+    `never`, is false in a way that XLA cannot see.
+    """
+
+    def spoil(loop: tuple[Any, Array]) -> tuple[Any, Array]:
+        return jax.tree.map(lambda leaf: ~leaf if leaf.dtype == bool else leaf + 1, loop)
+
+    return lax.while_loop(lambda loop: loop[1], spoil, (tree, _in_any_run(never)))[0]
+
+
+barrier.defjvp(lambda primals, tangents: (primals[0], tangents[0]))
+
+
 def rematerialised_scan(
     step: Callable[[Any], tuple[Any, Any]], carry: Any, length: int
 ) -> tuple[Any, Any]:

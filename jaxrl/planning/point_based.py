@@ -96,7 +96,7 @@ def solve_beliefs(
     error = max(float(upper - lower), 0)
     policy = BeliefPolicy(plans, *parts, mdp.observation_space)
     return BeliefSolution(
-        float(lower), error, error <= tolerance, int(iterations), sum(map(len, found)), policy
+        float(lower), error, bool(error <= tolerance), int(iterations), sum(map(len, found)), policy
     )
 
 

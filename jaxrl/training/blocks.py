@@ -65,7 +65,10 @@ class Program:
         self.shapes = jax.eval_shape(self._begin, list(signature.leaves))
         run = self.shapes.run
         self.steps_fuse = kernels.fits_one_kernel(_iterate, job, run)
-        self.all_fuses = self.steps_fuse and kernels.fits_one_kernel(Job.measure, job, run)
+        self._is_large = kernels.is_large(self.bytes_per_run, max(map(_bytes, signature.leaves)))
+        # Measuring passes over whole tables, and such passes could split the kernel.
+        self.all_fuses = self.steps_fuse and not self._is_large
+        self.all_fuses = self.all_fuses and kernels.fits_one_kernel(Job.measure, job, run)
         self._compiled, self._compiling = functools.cache(self._compile), threading.Lock()
 
     def compiled(self, size: int | None) -> tuple[Callable[..., Any], Callable[..., Any]]:
@@ -102,7 +105,7 @@ class Program:
         leaves, ends, max_steps = jax.device_put((leaves, plan.ends, np.int32(plan.max_steps)))
         progress, running = begin(leaves), True
         budget = _FIRST_SLICE if plan.stride == 1 else 1
-        first = np.asarray(progress.run.learning.position.steps)
+        first = np.array(progress.run.learning.position.steps)
         while running:
             began = time.perf_counter()
             progress, news, _ = one_slice(leaves, progress, (ends, max_steps, np.int32(budget)))
@@ -129,6 +132,7 @@ class Program:
         signature, counted = self.signature, self.signature.counted
         in_lockstep = counted == "iteration"
         axes = [0 if varies else None for varies in signature.varies]
+        as_one_kernel = functools.partial(kernels.as_one_kernel, large=self._is_large)
         layout: Any = Progress(0, 0, None if in_lockstep else 0)  # type: ignore[arg-type]
 
         def for_block(step: Callable[..., Progress]) -> Callable[..., Progress]:
@@ -144,10 +148,10 @@ class Program:
         def one_slice(leaves: list[Any], progress: Progress, limits: Any) -> tuple[Any, ...]:
             whole = for_block(functools.partial(run_slice, counted=counted))
             if self.all_fuses:
-                progress, witness = kernels.as_one_kernel(whole, leaves, progress, limits)
+                progress, witness = as_one_kernel(whole, leaves, progress, limits)
             elif self.steps_fuse:  # A metric needs tasks of its own, so slices end at points.
                 steps = for_block(lambda *given: advance(*given, counted=counted)[0])
-                progress, witness = kernels.as_one_kernel(steps, leaves, progress, limits)
+                progress, witness = as_one_kernel(steps, leaves, progress, limits)
                 progress = for_block(record)(leaves, progress, limits[:1])
             else:
                 progress, witness = whole(leaves, progress, limits), None
@@ -167,7 +171,7 @@ class Program:
         opening = jax.jit(begin).lower(leaves)
         with concurrent.futures.ThreadPoolExecutor(1) as pool:  # XLA works while Python traces.
             opened = pool.submit(opening.compile)
-            going = jax.jit(one_slice).lower(leaves, opening.out_info, limits)
+            going = jax.jit(one_slice, donate_argnums=1).lower(leaves, opening.out_info, limits)
             gone = going.compile(kernels.compiler_options(self.steps_fuse))
         return opened.result(), gone
 

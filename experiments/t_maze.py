@@ -1,0 +1,38 @@
+"""A recurrent policy remembers a sign for ten steps. A policy without a memory has to guess."""
+
+import jax
+import numpy as np
+from reporting import expect, finish, panels
+
+import jaxrl
+from jaxrl import agents, envs
+
+ENV = envs.TMaze(length=10)
+SETTINGS = {"discount": 0.98, "features": None, "rollout_steps": 32, "entropy_weight": 0.1}
+LEARNERS = {
+    "recurrent": agents.PPO(0.01, actor=jaxrl.RecurrentPolicy(16), **SETTINGS),
+    "memoryless": agents.PPO(0.01, **SETTINGS),
+}
+
+
+@jax.jit
+def success(policy: jaxrl.Policy) -> jax.Array:
+    steps = jaxrl.rollout(policy, ENV, jax.random.key(1), steps=20_000)
+    return (steps.reward > 0).sum() / steps.done.sum()
+
+
+results = jaxrl.sweep(LEARNERS, ENV, seeds=32, steps=150_000, points=30, keep="policy")
+recurrent, memoryless = (np.array(list(map(success, row))) for row in results["policy"].values)
+expect(
+    "The recurrent policy turns the right way 95% of the time, with every seed",
+    recurrent.min() >= 0.95,
+    f"mean {recurrent.mean():.3f}, least {recurrent.min():.3f}",
+)
+expect(
+    "Without a memory it stays at chance",
+    abs(memoryless.mean() - 0.5) < 0.02,
+    f"mean {memoryless.mean():.3f}, most {memoryless.max():.3f}",
+)
+figure, [ax] = panels("PPO in a T-maze of length 10, 32 seeds")
+jaxrl.plot.learning_curves(results, optimum=4, ax=ax)
+finish(figure)
