@@ -45,7 +45,7 @@ def test_agents_keep_their_precision_and_trace_once(name, precision):
         traces.append(None)
         return jaxrl.train(agent, env, key, iterations=4, points=2)
 
-    others = {path: 0.25 for path, value in settings(agent) if isinstance(value, float)}
+    others = {path: value / 2 for path, value in settings(agent) if isinstance(value, float)}
     keys = jax.random.split(KEY, 3)
     run = learn.eval_shape(agent, keys)
     assert run.metrics["return"].shape == (3, 2)

@@ -71,8 +71,8 @@ class SelfPlay(GameAgent):
 class FictitiousPlay(GameAgent):
     """Any learner, against the average of its policies so far (Heinrich, Lanctot and Silver, 2015).
 
-    That average is its `policy`: a table of how often the learner's target policy would have made
-    each move, on its own lines of play. In a zero-sum game it nears an equilibrium, as far as the learner
+    That average is its `policy`: how often the learner's target policy would have made each move,
+    on its own lines of play. In a zero-sum game it nears an equilibrium, as far as the learner
     keeps to a best response, which takes a step size that falls.
     """
 

@@ -1,8 +1,8 @@
 """Keeping a loop over large tables in one kernel, on XLA 0.12.
 
 It takes a kernel apart again if two independent operations in it each touch 256 KiB, in the hope
-of running them side by side. An access to one entry counts as touching the whole table, and the loop
-then runs many times slower. An operation that is in a call of its own is not counted.
+of running them side by side. An access to one entry counts as touching the whole table, and the
+loop then runs many times slower. An operation that is in a call of its own is not counted.
 """
 
 from collections.abc import Callable
