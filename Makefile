@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 EXPERIMENTS = $(filter-out %/demo.py %/reporting.py,$(wildcard experiments/*.py))
 
-.PHONY: demo test lint bench bench-peers experiments gallery
+.PHONY: demo test lint bench bench-peers docs experiments gallery
 
 demo: $(VENV)/.has-base
 	$(BIN)/python experiments/demo.py
@@ -18,16 +18,19 @@ lint: $(VENV)/.has-lint
 	$(BIN)/lint-imports --no-cache
 
 bench: $(VENV)/.has-bench
-	$(BIN)/python benchmarks/learning.py
-	$(BIN)/python benchmarks/planning.py
-	$(BIN)/python benchmarks/tiles.py
-	$(BIN)/python benchmarks/agents.py
+	for script in learning tiles agents sizes sweeps planning interfaces; do \
+		$(BIN)/python benchmarks/$$script.py || exit 1; \
+	done
 	$(MAKE) bench-peers VENV=$(VENV)-peers
 
-# gymnax and rejax hold JAX back, so they get an environment of their own.
+# rejax holds JAX back, so it gets an environment of its own.
 bench-peers: $(VENV)/.has-peers
 	$(BIN)/python benchmarks/rollouts.py
 	$(BIN)/python benchmarks/ppo.py
+	$(BIN)/python benchmarks/dqn.py
+
+docs: $(VENV)/.has-test
+	PYTHONUTF8=1 $(BIN)/python docs/reference.py > docs/api.md
 
 experiments: $(VENV)/.has-experiments
 	@failed=; for script in $(EXPERIMENTS); do \

@@ -25,7 +25,8 @@ def for_quantecon(mdp: jaxrl.MDP) -> Any:
     rows = (table["state"] * actions + table["action"].map(numbers)).to_numpy()
     chances = sparse.csr_matrix((table["probability"], (rows, table["next_state"])))
     rewards = np.bincount(rows, table["probability"] * table["reward"])
-    return DiscreteDP(rewards, chances, DISCOUNT, *np.divmod(np.arange(len(rewards)), actions))
+    pairs = np.unique(rows)  # Masked actions have none.
+    return DiscreteDP(rewards[pairs], chances[pairs], DISCOUNT, *np.divmod(pairs, actions))
 
 
 def compare(name: str, env: jaxrl.Env, every_method: bool) -> np.ndarray:
@@ -65,3 +66,10 @@ if __name__ == "__main__":
         seconds = compare(name, small, every_method=True)
         ours, theirs = compare("Ten times the states", large, every_method=False) / seconds
         print(f"  jaxrl takes {ours:.0f} times as long as before, and QuantEcon {theirs:.0f}")
+    for name, env in {
+        "Random, 2,000 states of 50 actions": envs.Garnet(2000, 50, 10),
+        "Jack's car rental": envs.CarRental(),
+        "Forest, 100,000 states": envs.Forest(100_000),
+        "RiverSwim, 10,000 states": envs.RiverSwim(10_000),
+    }.items():
+        compare(name, env, every_method=True)

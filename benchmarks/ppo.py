@@ -4,17 +4,13 @@ Each has an actor and a critic of 64 × 64 tanh units and Adam, and takes 4 epoc
 on every 16 × 128 steps. Neither evaluates while it is timed; the final policies are scored after.
 """
 
-from typing import Any
-
-import jax
-import numpy as np
 import rejax
-from timing import on_gpu, print_rates, race
+from deep import beside_rejax
+from timing import on_gpu
 
-import jaxrl
-from jaxrl import agents, envs
+from jaxrl import agents
 
-STEPS = 100 * 16 * 128
+STEPS = 50 * 16 * 128
 AGENT = agents.PPO(
     step_size=3e-4,
     discount=0.99,
@@ -45,32 +41,5 @@ PEER = rejax.PPO.create(
     skip_initial_evaluation=True,
 )
 
-
-def compare(seeds: int) -> None:
-    keys = jax.random.split(jax.random.key(0), seeds)
-    quiet = PEER.replace(eval_callback=lambda *_: ())
-    peer = jax.jit(quiet.train if seeds == 1 else jax.vmap(quiet.train))
-
-    def with_jaxrl() -> Any:
-        found = jaxrl.sweep(
-            AGENT, envs.CartPole(), seeds=seeds, steps=STEPS, points=10, progress=False
-        )
-        return found["return"].values[:, -1]
-
-    print(f"\nPPO on CartPole, {seeds:,} × {STEPS:,} steps")
-    timings = race(
-        {"jaxrl.sweep": with_jaxrl, "rejax": lambda: peer(keys[0] if seeds == 1 else keys)[0]}, 2
-    )
-
-    def score(state: Any) -> Any:
-        return PEER.eval_callback(PEER, state, state.rng)[1].mean()
-
-    theirs = (score if seeds == 1 else jax.vmap(score))(timings["rejax"].result)
-    scores = [np.median(timings["jaxrl.sweep"].result), np.median(theirs)]
-    print_rates(timings, seeds * STEPS, "median return", scores)
-
-
-if __name__ == "__main__":
-    jaxrl.sweep(agents.QLearning(), envs.Toy(), seeds=1, steps=1)  # Imports are not compile time.
-    for seeds in (1, 1024) if on_gpu() else (1, 8):
-        compare(seeds)
+for seeds in (1, 1024) if on_gpu() else (1, 30):
+    beside_rejax(AGENT, PEER, seeds, STEPS)

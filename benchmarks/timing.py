@@ -19,10 +19,14 @@ def on_gpu() -> bool:
     return jax.default_backend() == "gpu"
 
 
+def machine() -> str:
+    device = jax.devices()[0].device_kind if on_gpu() else f"{os.cpu_count()} cores"
+    return f"JAX {jax.__version__}, {device}, {platform.machine()}"
+
+
 def race(contenders: dict[str, Callable[[], Any]], rounds: int = 3) -> dict[str, Timing]:
     """Time some functions in turns, so that a busy moment on the machine hits them all."""
-    machine = jax.devices()[0].device_kind if on_gpu() else f"{os.cpu_count()} cores"
-    print(f"JAX {jax.__version__}, {machine}, {platform.machine()}")
+    print(machine())
     seconds: dict[str, list[float]] = {name: [] for name in contenders}
     results = {}
     for _ in range(1 + rounds):

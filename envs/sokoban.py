@@ -82,6 +82,11 @@ class Sokoban(FiniteEnv):
         board = _board(self.level)
         return Box(_STUCK, len(board.goal) - 1, board.first.shape, np.int16)
 
+    @staticmethod
+    def pushes(states: np.ndarray) -> np.ndarray:
+        """Tell which of the moves between some stacked positions push a box."""
+        return (states[1:, 1:] != states[:-1, 1:]).any(axis=1)
+
     def starts(self) -> Starts:
         return Starts(_board(self.level).first[None])
 

@@ -11,7 +11,7 @@ ENV = envs.TMaze(length=10)
 STEP_SIZE = jaxrl.schedules.Linear(0.01, 0.001, steps=150_000)
 SETTINGS = {"discount": 0.98, "features": None, "rollout_steps": 32, "entropy_weight": 0.1}
 LEARNERS = {
-    "recurrent": agents.PPO(STEP_SIZE, actor=jaxrl.RecurrentPolicy(16), **SETTINGS),
+    "recurrent": agents.PPO(STEP_SIZE, actor=jaxrl.RecurrentPolicy(), **SETTINGS),
     "memoryless": agents.PPO(STEP_SIZE, **SETTINGS),
 }
 

@@ -9,6 +9,16 @@ from jax import Array, lax
 
 from jaxrl.core.vectors import each, largest, total
 
+__all__ = [
+    "double_q_target",
+    "expected_sarsa_error",
+    "expected_sarsa_target",
+    "q_learning_error",
+    "q_learning_target",
+    "td_error",
+    "td_target",
+]
+
 
 def td_target(reward: Array, discount: Array, next_value: Array) -> Array:
     """Return r + γ V(s′) (Sutton, 1988). Where γ is 0, V(s′) need not be finite.

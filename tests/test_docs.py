@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -19,6 +20,11 @@ def test_python_blocks_run(page, tmp_path, monkeypatch):
     for block in python_blocks(page):
         exec(compile(block, str(page), "exec"), namespace)
     plt.close("all")
+
+
+def test_the_reference_is_current():
+    page = runpy.run_path(ROOT / "docs" / "reference.py")["page"]()
+    assert page == (ROOT / "docs" / "api.md").read_text("utf-8"), "Run `make docs`."
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

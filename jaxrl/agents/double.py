@@ -9,8 +9,7 @@ from jaxrl.agents.td import QLearning
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.sampling import uniform_index
-from jaxrl.core.vectors import each, stored, total
-from jaxrl.policies.distributions import Categorical
+from jaxrl.core.vectors import each, stored
 from jaxrl.policies.exploration import Greedy
 from jaxrl.policies.tabular import ValuePolicy
 from jaxrl.schedules import schedules_count_visits
@@ -39,10 +38,8 @@ class DoubleQLearning(QLearning):
             counts=schedules_count_visits(self),
         )
 
-    def behaviour(self, state: TDState, observation: Array, mask: Array | None) -> Categorical:
-        mean = each(lambda a, b: (a + b) / 2, *jnp.split(state.action_values(observation), 2))
-        visits = None if state.visits is None else total(state.visits(observation))
-        return self.exploration(mean, mask, state.steps, visits)
+    def preferences(self, state: TDState, observation: Array) -> Array:
+        return each(lambda a, b: (a + b) / 2, *jnp.split(state.action_values(observation), 2))
 
     def backup(self, key: Array, state: TDState, transition: Transition) -> tuple[TDState, Backup]:
         state, backup = super().backup(key, state, transition._replace(next_mask=None))

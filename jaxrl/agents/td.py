@@ -72,7 +72,11 @@ class TDAgent(Agent):
     def behaviour(self, state: TDState, observation: Array, mask: Any) -> Categorical:
         """Return the distribution by which the agent explores."""
         visits = None if state.visits is None else total(state.visits(observation))
-        return self.exploration(state.action_values(observation), mask, state.steps, visits)
+        return self.exploration(self.preferences(state, observation), mask, state.steps, visits)
+
+    def preferences(self, state: TDState, observation: Array) -> Array:
+        """Return the values that the agent explores by: float[actions]."""
+        return state.action_values(observation)
 
     @abc.abstractmethod
     def target(

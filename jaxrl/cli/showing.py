@@ -109,8 +109,7 @@ def _print_puzzle(env: Any, mdp: Any, path: Any) -> None:
         moves = "".join(_ARROWS[env.directions[action]] for action in path.actions)
     elif isinstance(env, jaxrl.envs.Sokoban):
         # The usual notation: a capital letter is a push.
-        boxes = mdp.states[path.rows, 1:]
-        pushes = (boxes[1:] != boxes[:-1]).any(axis=1)
+        pushes = env.pushes(mdp.states[path.rows])
         moves = "".join(
             ("URDL" if push else "urdl")[a] for a, push in zip(path.actions, pushes, strict=True)
         )

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.special import entr
 
-from jaxrl.planning.dynamics import Dynamics, best_actions, best_policy, best_values
+from jaxrl.planning.dynamics import Dynamics, are_best, best_actions, best_policy, best_values
 from jaxrl.planning.linear import magnitude, solve_by_doubling, solve_linear
 from jaxrl.planning.solution import Found
 
@@ -115,9 +115,7 @@ def _guess(action_values: Array, turn: Array) -> Array:
     One fixed choice could face away from the news for good, and waste its sweeps. So the actions
     take turns, about as often as they are the best in a sample of the states that do have news.
     """
-    sample = action_values[:, :: action_values.shape[1] // _SAMPLED_STATES | 1]
-    best = sample.max(axis=0, keepdims=True)
-    tied = sample >= best - 4 * jnp.finfo(best.dtype).eps * abs(best)
+    tied = are_best(action_values[:, :: action_values.shape[1] // _SAMPLED_STATES | 1])
     wins = jnp.sum(tied & ~tied.all(axis=0, keepdims=True), axis=1, dtype=jnp.int32)
     shares = jnp.cumsum(wins + 1)
     return jnp.sum(shares <= turn * _GOLDEN_RATIO % 1 * shares[-1], dtype=jnp.int32)

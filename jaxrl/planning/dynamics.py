@@ -179,10 +179,15 @@ def best_values(action_values: Array, temperature: Any = None) -> Array:
     return jnp.where(temperature > 0, soft, _maximum(action_values))
 
 
+def are_best(action_values: Array) -> Array:
+    """Tell which actions are each state's best, to rounding: bool[actions, states]."""
+    best = largest(action_values)
+    return action_values >= (best - 2 * jnp.finfo(best.dtype).eps * abs(best))[None]
+
+
 def best_actions(action_values: Array, first: Any = 0) -> Array:
     """Return a best action for each state. Ties, to rounding, go to the next from `first` on."""
-    best, count = largest(action_values), len(action_values)
-    tied = action_values >= (best - 2 * jnp.finfo(best.dtype).eps * abs(best))[None]
+    tied, count = are_best(action_values), len(action_values)
     # Counted backwards from the last to have its turn, so that the largest count wins.
     last = jnp.asarray(first - 1, jnp.int32) % count
     counts = (last - jnp.arange(count, dtype=jnp.int32)) % count

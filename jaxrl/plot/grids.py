@@ -107,7 +107,7 @@ def sokoban_solution(env: Sokoban, states: np.ndarray, *, ax: Axes | None = None
             )
     _draw_route(ax, states[:, 0], cells.shape[1], width=1)
     pushes: dict[tuple[int, int], list[str]] = {}
-    moves = [pair for pair in itertools.pairwise(states) if (pair[0][1:] != pair[1][1:]).any()]
+    moves = itertools.compress(itertools.pairwise(states), env.pushes(states))
     for number, (before, after) in enumerate(moves, 1):
         pushes.setdefault((after[0], 2 * after[0] - before[0]), []).append(str(number))
     for edge, numbers in pushes.items():
