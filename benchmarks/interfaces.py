@@ -113,9 +113,8 @@ def command_line(folder: Path) -> None:
         }
     )
     for name, (first, best, _) in timings.items():
-        print(
-            f"{name:<52}{first:>10.2f}{best:>12.2f}{best / timings['import jax, equinox'].best:>8.2f}× the import"
-        )
+        share = best / timings["import jax, equinox"].best
+        print(f"{name:<52}{first:>10.2f}{best:>12.2f}{share:>8.2f}× the import")
 
 
 with tempfile.TemporaryDirectory() as name:

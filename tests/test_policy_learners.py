@@ -137,11 +137,7 @@ def test_replay_draws_evenly_from_the_latest_transitions_alone():
 
 
 def test_each_epoch_of_ppo_uses_every_step_once():
-    rows = np.asarray(
-        agents.PPO(environments=3, rollout_steps=10, minibatches=5)._deal(
-            KEY, agent.steps_per_iteration
-        )
-    )
+    rows = np.asarray(agents.PPO(environments=3, rollout_steps=10, minibatches=5)._deal(KEY, 30))
     assert rows.shape == (20, 6)
     assert (np.sort(rows.reshape(4, 30)) == np.arange(30)).all()
     assert len(np.unique(rows, axis=0)) > 15
