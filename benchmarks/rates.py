@@ -70,10 +70,12 @@ def plainly(agent: jaxrl.Agent, env: jaxrl.Env, runs: int) -> Work:
     """
     model = jaxrl.tabulate(env) if agent.needs_model else None
 
-    def learn(key: jax.Array, iterations: jax.Array) -> Any:
+    def learn(key: jax.Array, changes: Any, iterations: jax.Array) -> Any:
+        own_agent = jaxrl.replace(agent, changes)
+
         def iterate(_: jax.Array, carry: Any) -> Any:
             key, own = jax.random.split(carry[0])
-            state, moved = agent.iterate(
+            state, moved = own_agent.iterate(
                 own, carry[1], dataclasses.replace(runner, position=carry[2])
             )
             return key, state, moved.position
@@ -84,8 +86,12 @@ def plainly(agent: jaxrl.Agent, env: jaxrl.Env, runs: int) -> Work:
         return jax.lax.fori_loop(0, iterations, iterate, first)
 
     keys = jax.random.split(jax.random.key(0), runs)
-    compiled = jax.jit(jax.vmap(learn, (0, None)) if runs > 1 else lambda k, n: learn(k[0], n))
-    return lambda count: int(jax.device_get(compiled(keys, count)[2].steps).sum()) or runs * count
+    # One that takes no steps may draw nothing, and then `vmap` would work out one run for all.
+    exact = agent.steps_per_iteration == 0
+    changes = {"step_size": jax.numpy.full(runs, agent.step_size)} if exact else {}
+    compiled = jax.jit(jax.vmap(learn, (0, 0, None)) if runs > 1 else learn)
+    given = keys if runs > 1 else keys[0], changes
+    return lambda count: int(jax.device_get(compiled(*given, count)[2].steps).sum()) or runs * count
 
 
 def _measure(works: list[Work]) -> list[Measure]:
@@ -96,8 +102,10 @@ def _measure(works: list[Work]) -> list[Measure]:
             first, amount = _timed(work, 1)[0], 1
             least, units = seconds, _ = _timed(work, 1)
             # Long enough that what a call costs to start is a small part, unless that is long too.
-            while seconds < max(SECONDS, min(10 * least, 3 * SECONDS)):
-                amount = int(amount * min(1.5 * max(SECONDS, 10 * least) / seconds, 16)) + 1
+            enough = max(SECONDS, min(10 * least, least + 5 * SECONDS))
+            while seconds < enough:
+                growth = 1.2 * (enough - least) / max(seconds - least, 1e-9)
+                amount = int(amount * min(growth, 16)) + 1
                 seconds, units = _timed(work, amount)
         found.append((amount, Measure(max(first - least, 0), units / seconds, max(memory))))
     measures = []

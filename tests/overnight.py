@@ -8,7 +8,7 @@ import jax
 import jaxrl
 from jaxrl import agents, envs
 from jaxrl.storage.store import Store
-from jaxrl.sweeps.tasks import Work
+from jaxrl.sweeps.tasks import Placed
 
 
 def size(agent, state):
@@ -23,8 +23,8 @@ def sweep(**options):
 
 
 if __name__ == "__main__":
-    write, run, devices = Store.write, Work.run, set()
+    write, run, devices = Store.write, Placed.run, set()
     Store.write = lambda *given: (write(*given), print(flush=True), time.sleep(float(sys.argv[2])))
-    Work.run = lambda *given: (devices.add(jax.device_put(0).device), run(*given))[1]
+    Placed.run = lambda *given: (devices.add(jax.device_put(0).device), run(*given))[1]
     sweep(store=sys.argv[1])
     print(len(devices))

@@ -13,8 +13,8 @@ from jaxrl.bridges.gymnasium_spaces import codec_of, is_continuous
 from jaxrl.core import leases
 from jaxrl.core.env import Env, Step
 from jaxrl.core.errors import InputError
+from jaxrl.core.host import act_on_host
 from jaxrl.core.keys import random_word
-from jaxrl.core.precision import on_host
 from jaxrl.core.settings import field
 from jaxrl.core.spaces import Box, Space
 
@@ -45,7 +45,7 @@ def from_gymnasium(
 
 
 class _Source:
-    """What makes the instances, and what they have in common."""
+    """What makes the instances and steps them, in plain Python, and what they have in common."""
 
     def __init__(self, make: Callable[[], Any], name: str) -> None:
         self.make, self._name = make, name
@@ -68,6 +68,34 @@ class _Source:
 
     def __repr__(self) -> str:
         return self._name
+
+    def begin(self, seed: Any) -> list[Any]:
+        instance = self.make()
+        return self._report(leases.lease(instance), instance.reset(seed=int(seed))[0])
+
+    def reset(self, claim: Any) -> list[Any]:
+        # With no new seed: an instance keeps its generator, and Atari would reload its game.
+        instance, claim = leases.use(leases.Lease(*claim.tolist()))
+        return self._report(claim, instance.reset()[0])
+
+    def step(self, claim: Any, action: Any) -> list[Any]:
+        instance, claim = leases.use(leases.Lease(*claim.tolist()))
+        return self._report(claim, *instance.step(self.actions.decode(action))[:4])
+
+    def _report(
+        self,
+        claim: Any,
+        seen: Any,
+        reward: Any = 0,
+        terminated: Any = False,
+        truncated: Any = False,
+    ) -> list[Any]:
+        space: Any = self.observations.space
+        seen = np.asarray(self.observations.encode(seen))
+        if seen.shape != space.shape or not (isinstance(space, Box) or 0 <= seen.item() < space.n):
+            raise InputError(f"{self} showed {seen}, which is outside its space.")
+        words = np.array([*claim, terminated, truncated], np.int32)
+        return [words, seen, np.asarray(reward).item()]
 
 
 class HostState(NamedTuple):
@@ -103,28 +131,14 @@ class HostEnv(Env):
             )
 
     def reset(self, key: Array) -> HostState:
-        def begin(seed: Any) -> Any:
-            instance = self.source.make()
-            return self._report(leases.lease(instance), instance.reset(seed=int(seed))[0])
-
-        return self._call(begin, random_word(key)).state
+        return self._call(self.source.begin, random_word(key)).state
 
     def reset_if(self, done: Array, key: Array, state: HostState) -> HostState:
-        def again(claim: Any) -> Any:
-            # With no new seed: an instance keeps its generator, and Atari would reload its game.
-            instance, claim = leases.use(leases.Lease(*claim))
-            return self._report(claim, instance.reset()[0])
-
-        return lax.cond(
-            done, lambda: self._call(again, jnp.stack(state.lease)).state, lambda: state
-        )
+        claim = jnp.stack(state.lease)
+        return lax.cond(done, lambda: self._call(self.source.reset, claim).state, lambda: state)
 
     def step(self, key: Array, state: HostState, action: Array) -> Step:
-        def move(claim: Any, action: Any) -> Any:
-            instance, claim = leases.use(leases.Lease(*claim))
-            return self._report(claim, *instance.step(self.source.actions.decode(action))[:4])
-
-        return self._call(move, jnp.stack(state.lease), action)
+        return self._call(self.source.step, jnp.stack(state.lease), action)
 
     def observe(self, state: HostState) -> Array:
         return state.observation
@@ -132,24 +146,11 @@ class HostEnv(Env):
     def truncates(self, state: HostState) -> Array:
         return state.truncated
 
-    def _report(
-        self,
-        claim: Any,
-        seen: Any,
-        reward: Any = 0,
-        terminated: Any = False,
-        truncated: Any = False,
-    ) -> list[np.ndarray]:
-        space, seen = self.observation_space, self.source.observations.encode(seen)
-        if np.shape(seen) != space.shape or not (isinstance(space, Box) or 0 <= seen < space.n):  # type: ignore[attr-defined]
-            raise InputError(f"{self.source} showed {seen}, which is outside its space.")
-        return [np.array([*claim, terminated, truncated], np.int32), seen, np.reshape(reward, ())]
-
     def _call(self, function: Callable[..., Any], *arguments: Array) -> Step:
         space = self.observation_space
         like = [jnp.zeros(4, jnp.int32), jnp.zeros(space.shape, space.dtype), jnp.zeros(())]
         leases.refuse_transformations(arguments)
-        words, observation, reward = on_host(function, like, *arguments, pure=False)
+        words, observation, reward = act_on_host(function, like, *arguments)
         number, uses, terminated, truncated = words
         state = HostState(leases.Lease(number, uses), observation, truncated > 0)
         return Step(state, reward, terminated > 0)

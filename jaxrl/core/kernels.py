@@ -6,7 +6,7 @@ By default each operation is a task of its own, which costs more than a tabular 
 import functools
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -24,6 +24,7 @@ _NEEDS_A_TASK = "custom_call|sort|top_k|fft|convolution|cholesky|triangular_solv
 _NEEDS_A_TASK += "|scatter" * (_VERSION == (0, 11))
 _SMALL_RUN = 2**14  # bytes
 _MATRIX_FLOPS = 50_000  # Beyond this, a library's matrix product wins back its overhead.
+_WHOLE_TABLE = 384  # numbers
 
 
 def on_cpu() -> bool:
@@ -45,13 +46,29 @@ def fits_one_kernel(function: Callable[..., Any], *arguments: Any) -> bool:
 
 def _matrix_flops(jaxpr: Any) -> int:
     """Count the arithmetic of the matrix products, taking each loop once."""
-    flops = sum(map(_matrix_flops, jax.extend.core.subjaxprs(jaxpr)))
-    for equation in jaxpr.eqns:
+    flops = 0
+    for equation in _equations(jaxpr):
         if equation.primitive is jax.lax.dot_general_p:
             (summed, _), _ = equation.params["dimension_numbers"]
             length = math.prod(equation.invars[0].aval.shape[axis] for axis in summed)
             flops += 2 * length * equation.outvars[0].aval.size
     return flops
+
+
+def suits_lockstep(function: Callable[..., Any], *arguments: Any) -> bool:
+    """Tell whether runs that repeat `function` gain from taking each step together, under `vmap`.
+
+    They do not if a step works on whole tables, for one run's alone stay in the nearest cache.
+    """
+    equations = _equations(jax.jit(function).trace(*arguments).jaxpr.jaxpr)
+    products = (each.outvars[0].aval for each in equations if each.primitive is jax.lax.mul_p)
+    return all(product.size < _WHOLE_TABLE for product in products)
+
+
+def _equations(jaxpr: Any) -> Iterator[Any]:
+    yield from jaxpr.eqns
+    for inner in jax.extend.core.subjaxprs(jaxpr):
+        yield from _equations(inner)
 
 
 def runs_per_kernel(bytes_per_run: int) -> int:

@@ -26,7 +26,7 @@ class Lease(NamedTuple):
 def lease(thing: Any) -> Lease:
     """Hold an object that has a `close` method."""
     _held[number := next(_numbers)] = thing, 0
-    return Lease(np.int32(number), np.int32(0))
+    return Lease(number, 0)
 
 
 def use(claim: Lease) -> tuple[Any, Lease]:
@@ -34,7 +34,7 @@ def use(claim: Lease) -> tuple[Any, Lease]:
     number, uses = int(claim.number), int(claim.uses)
     thing, later = _claimed(number, uses), (uses + 1) % 2**31
     _held[number] = thing, later
-    return thing, Lease(np.int32(number), np.int32(later))
+    return thing, Lease(number, later)
 
 
 def require_current(state: Any) -> None:

@@ -1,6 +1,5 @@
-"""Float64 for concrete inputs and on the host, and sums that do not stall in float32."""
+"""Float64 for concrete inputs, and sums that do not stall in float32."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,7 +8,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.experimental import io_callback
 
 Result = TypeVar("Result")
 
@@ -45,37 +43,6 @@ def exactly(function: Callable[..., Result], *arguments: Any) -> Result:
     with jax.core.eval_context(), jax.enable_x64(True):
         result = function(*jax.tree.map(_widen, arguments))
         return jax.tree.map(lambda leaf: np.asarray(leaf)[()], result)
-
-
-def on_host(
-    function: Callable[..., Result], like: Result, *arguments: Any, pure: bool = True
-) -> Result:
-    """Call a NumPy function from inside a trace, with no gradient. Its result is shaped `like`.
-
-    The callback may run on a thread that is not in float64 mode, so 64-bit numbers travel as words.
-    """
-    arguments = jax.lax.stop_gradient(jax.tree.map(jnp.asarray, arguments))
-    shapes = jax.eval_shape(lambda: arguments)
-
-    def to_words(leaf: Any) -> Any:
-        return leaf[..., None].view(np.uint32) if leaf.dtype.itemsize == 8 else leaf
-
-    def from_words(leaf: Any, shape: Any) -> Any:
-        return leaf.view(shape.dtype)[..., 0] if shape.dtype.itemsize == 8 else leaf
-
-    def call(*words: Any) -> Any:
-        given = jax.tree.map(from_words, jax.tree.map(np.asarray, words), shapes)
-        return jax.tree.map(
-            lambda leaf, kind: to_words(np.asarray(leaf, kind.dtype)), function(*given), kinds
-        )
-
-    kinds = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), like)
-    expected = jax.eval_shape(lambda: jax.tree.map(to_words, like))
-    words = jax.tree.map(to_words, arguments)
-    callback = (
-        functools.partial(jax.pure_callback, vmap_method="sequential") if pure else io_callback
-    )
-    return jax.tree.map(from_words, callback(call, expected, *words), like)
 
 
 def _widen(leaf: Any) -> Any:

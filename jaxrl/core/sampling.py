@@ -11,6 +11,8 @@ from jaxrl.core.keys import random_pair, random_word
 from jaxrl.core.trigonometry import sine_and_cosine
 from jaxrl.core.vectors import UNROLL_LIMIT, each, entries, stored
 
+_ADDED_IN_TURN = 64  # Up to this many weights, that beats XLA's cumulative sum.
+
 
 def uniform(key: Array, dtype: Any) -> Array:
     """Draw a multiple of 2⁻²⁴ in [0, 1): the same number in float32 and float64."""
@@ -32,9 +34,10 @@ def choose(key: Array, weights: Array) -> Array:
     if len(weights) == 1:
         return jnp.zeros((), jnp.int32)
     draw = uniform(key, weights.dtype)
-    if len(weights) > UNROLL_LIMIT:
+    if len(weights) > _ADDED_IN_TURN:
         cumulative = _cumulative(weights)
         return jnp.argmax(cumulative > draw * cumulative.max()).astype(jnp.int32)
+    weights = stored(weights) if len(weights) > UNROLL_LIMIT else weights
     *edges, whole = itertools.accumulate(entries(weights))
     return stored(sum((jnp.int32(edge <= draw * whole) for edge in edges), jnp.int32(0)))
 

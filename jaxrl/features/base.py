@@ -50,8 +50,10 @@ class Features(Configurable):
         """Return φ(observation)ᵀ `weights`, for weights of shape [features, ...]."""
         vector, weights = jnp.asarray(self(observation)), jnp.asarray(weights)
         self.require_rows(len(vector), weights)
-        if max(len(vector), weights[0].size) > UNROLL_LIMIT:
+        if weights[0].size > UNROLL_LIMIT:
             return jnp.tensordot(weights, vector, (0, 0))
+        if len(vector) > UNROLL_LIMIT:  # A product vectorises along the last axis, so the long one.
+            return stored(jnp.moveaxis(weights, 0, -1)) @ vector
         sums = [
             sum(x * weight for x, weight in zip(entries(vector), entries(column), strict=True))
             for column in entries(weights.reshape(len(vector), -1).T)

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxrl.core.precision import is_traced, on_host
+from jaxrl.core.host import ask_host
+from jaxrl.core.precision import is_traced
 from jaxrl.core.settings import Real
 from jaxrl.planning import discounted
 from jaxrl.planning.dynamics import Dynamics, Model, best_actions, best_policy, best_values
@@ -177,4 +178,4 @@ def _at_one(
     if not is_traced(inputs):
         return solve(*inputs)
     blank = jax.tree.map(jnp.asarray, undiscounted.nothing(model, jnp.result_type(float)))
-    return lax.cond(jnp.equal(discount, 1), lambda: on_host(solve, blank, *inputs), lambda: blank)
+    return lax.cond(jnp.equal(discount, 1), lambda: ask_host(solve, blank, *inputs), lambda: blank)

@@ -62,7 +62,7 @@ def digest(parts: Iterable[Any]) -> str:
             if jax.dtypes.issubdtype(getattr(part, "dtype", float), jax.dtypes.prng_key):
                 part = jax.random.key_data(part)
             array = np.asarray(part)
-            whole.update(array.tobytes())
+            whole.update(np.ravel(array).view(np.uint8).data)
             part = f"{array.dtype.char}{array.shape}"
         whole.update(f"{part}\0".encode())
     return whole.hexdigest()[:32]

@@ -128,7 +128,7 @@ class _Pending:
             self.wait_until(room - 1)
             inputs = functools.partial(group.inputs, runs, self._seeds, size)
             report = self._bar.reporter(len(runs))
-            future = workers.submit(group.work, inputs, report)
+            future = workers.submit(inputs, report)
             self._blocks[future] = group, runs, report
             future.add_done_callback(self._finished.put)
 

@@ -61,31 +61,39 @@ class Work(NamedTuple):
         """Compile now, so that no worker waits for that."""
         self.program.compiled(size if size > 1 else None)
 
-    def run(self, inputs: Inputs, report: Callable[[float], None]) -> dict[str, np.ndarray]:
-        """Return the records and flags of a block's runs. `report` is that of `Program.run`."""
-        varying, seeds = inputs
-        compiled, size = self.program, len(seeds) if len(seeds) > 1 else None
-        own = iter(varying if size else [leaf[0] for leaf in varying])
-        shared = zip(jax.tree.leaves(self.job), self.varies, strict=True)
-        leaves = [next(own) if varies else leaf for leaf, varies in shared]
-        leaves.append(_keys(seeds if size else seeds[0]))
-        run, records, cursor = compiled.run(leaves, self.plan, size, report)
-        release(run.learning.position.episode.state)
-        if self.keep:
-            kept = _kept(compiled.signature, self.keep, size, leaves, run.learning.state)
-            records |= {f"{KEPT_LEAF}{n:06}": leaf for n, leaf in enumerate(jax.tree.leaves(kept))}
-        flags, records = jax.device_get(((run.diverged, run.failed, cursor.point), records))
-        diverged, failed, point = flags
-        unfinished = ((point < len(self.plan.windows)) | failed) & ~diverged
-        found = records | {"diverged": diverged, "unfinished": unfinished}
-        return found if size else {name: np.asarray(row)[None] for name, row in found.items()}
-
     @property
     def kept_shapes(self) -> Any:
         """The tree that one run keeps, with the shape and dtype of each leaf."""
         compiled = self.program
         given = list(compiled.signature.leaves), compiled.shapes.run.learning.state
         return _kept.eval_shape(compiled.signature, self.keep, None, *given)
+
+
+class Placed:
+    """Some work on this thread's device. What its blocks share is copied there only once."""
+
+    def __init__(self, work: Work) -> None:
+        self._work, self._program = work, work.program
+        self._leaves = jax.device_put(jax.tree.leaves(work.job))
+
+    def run(self, inputs: Inputs, report: Callable[[float], None]) -> dict[str, np.ndarray]:
+        """Return the records and flags of a block's runs. `report` is that of `Program.run`."""
+        (varying, seeds), (_, varies, plan, keep) = inputs, self._work
+        size = len(seeds) if len(seeds) > 1 else None
+        own = iter(varying if size else [leaf[0] for leaf in varying])
+        shared = zip(self._leaves, varies, strict=True)
+        leaves = [next(own) if differs else leaf for leaf, differs in shared]
+        leaves.append(_keys(seeds if size else seeds[0]))
+        run, records, cursor = self._program.run(leaves, plan, size, report)
+        release(run.learning.position.episode.state)
+        if keep:
+            kept = _kept(self._program.signature, keep, size, leaves, run.learning.state)
+            records |= {f"{KEPT_LEAF}{n:06}": leaf for n, leaf in enumerate(jax.tree.leaves(kept))}
+        flags, records = jax.device_get(((run.diverged, run.failed, cursor.point), records))
+        diverged, failed, point = flags
+        unfinished = ((point < len(plan.windows)) | failed) & ~diverged
+        found = records | {"diverged": diverged, "unfinished": unfinished}
+        return found if size else {name: np.asarray(row)[None] for name, row in found.items()}
 
 
 class Group:
@@ -112,14 +120,14 @@ class Group:
         return [missing[start : start + size] for start in range(0, len(missing), size)]
 
     def inputs(self, runs: np.ndarray, seeds: np.ndarray, size: int) -> Inputs:
-        """Return what `Work.run` needs for some runs."""
+        """Return what `Placed.run` needs for some runs."""
         # A short block is padded: rounding depends on the block's size, and results must not.
         jobs, places = np.divmod(np.resize(runs, size), len(seeds))
         varying = [np.array([column[job] for job in jobs]) for column in self._columns]
         return Inputs(varying, seeds[places].astype(np.int32))
 
     def finished(self, runs: np.ndarray, seeds: np.ndarray, records: dict[str, Any]) -> Block:
-        """Return what `Work.run` gave, without the padding."""
+        """Return what `Placed.run` gave, without the padding."""
         jobs, places = np.divmod(runs, len(seeds))
         records = {name: rows[: len(runs)] for name, rows in records.items()}
         return Block(self.settings[jobs], places, records)

@@ -14,8 +14,8 @@ import cloudpickle
 import jax
 
 from jaxrl.core.errors import InputError
-from jaxrl.core.kernels import on_cpu
-from jaxrl.sweeps.tasks import Group, Work
+from jaxrl.core.kernels import configuration, on_cpu
+from jaxrl.sweeps.tasks import Group, Inputs, Placed, Work
 
 _OPTIONS: Any = (jax.enable_x64, jax.default_matmul_precision, jax.default_prng_impl)
 _QUEUED_BYTES = 2**28
@@ -48,7 +48,7 @@ class Local:
         self._pool = concurrent.futures.ThreadPoolExecutor(
             threads, initializer=lambda: setattr(self._thread, "device", next(turns))
         )
-        self._stopping = threading.Event()
+        self._stopping, self._placing = threading.Event(), threading.Lock()
         self.platform = platform()
 
     def block_sizes(self, groups: list[Group], seeds: int) -> list[int]:
@@ -59,10 +59,12 @@ class Local:
         """Get ready for a group's blocks, and return how many may wait at once."""
         with jax.default_device(self._first):  # Here, while earlier groups run.
             work.compile(size)
+        self._placed = functools.cache(lambda device: Placed(work))
         return 1024
 
-    def submit(self, work: Work, inputs: Callable[[], Any], report: Report) -> Future:
-        """Start a block."""
+    def submit(self, inputs: Callable[[], Inputs], report: Report) -> Future:
+        """Start a block of the group that was last prepared."""
+        placed = self._placed
 
         def heed(fraction: float) -> None:
             if self._stopping.is_set():
@@ -71,6 +73,8 @@ class Local:
 
         def task() -> Any:
             with _configured(self._options), jax.default_device(self._thread.device):
+                with self._placing:
+                    work = placed(self._thread.device)
                 return work.run(inputs(), heed)
 
         return self._pool.submit(task)
@@ -102,7 +106,7 @@ class Remote:
     def block_sizes(self, groups: list[Group], seeds: int) -> list[int]:
         """Ask the workers, whose device may not be this process's."""
         futures = [
-            self._call(Work.block_size, cloudpickle.dumps(group.work), len(group.settings) * seeds)
+            self._call(_block_size, cloudpickle.dumps(group.work), len(group.settings) * seeds)
             for group in groups
         ]
         return [future.result() for future in futures]
@@ -113,32 +117,39 @@ class Remote:
         each = len(self._parcel) + size * work.program.bytes_of_inputs
         return min(max(_QUEUED_BYTES // each, 16), 4096)
 
-    def submit(self, work: Work, inputs: Callable[[], Any], report: Report) -> Future:
+    def submit(self, inputs: Callable[[], Inputs], report: Report) -> Future:
         """Start a block of the group that was last prepared."""
-        return self._call(Work.run, self._parcel, inputs(), _ignore)
+        return self._call(_run, self._parcel, inputs())
 
     def close(self) -> None:
         """Leave the executor to its owner."""
 
-    def _call(self, method: Callable[..., Any], parcel: bytes, *arguments: Any) -> Future:
-        return self._executor.submit(
-            _on_worker, self.platform, self._options, method, parcel, *arguments
-        )
+    def _call(self, function: Callable[..., Any], *arguments: Any) -> Future:
+        return self._executor.submit(_on_worker, self.platform, self._options, function, *arguments)
 
 
-def _on_worker(expected: str, options: Any, method: Any, parcel: bytes, *arguments: Any) -> Any:
+def _on_worker(expected: str, options: Any, function: Any, *arguments: Any) -> Any:
     if (found := platform()) != expected:
         raise InputError(f"One worker has {expected} and another {found}. Their runs would differ.")
     with _configured(options):
-        return method(_unpacked(parcel), *arguments)
+        return function(*arguments)
+
+
+def _block_size(parcel: bytes, runs: int) -> int:
+    return _unpacked(parcel).block_size(runs)
+
+
+def _run(parcel: bytes, inputs: Inputs) -> Any:
+    return _placed(parcel, configuration()).run(inputs, lambda fraction: None)
+
+
+@functools.lru_cache(maxsize=2)
+def _placed(parcel: bytes, _: Any) -> Placed:
+    return Placed(_unpacked(parcel))
 
 
 # Each unpickling makes new functions of a user's lambdas, which would compile again.
 _unpacked = functools.lru_cache(maxsize=16)(pickle.loads)
-
-
-def _ignore(fraction: float) -> None:
-    pass
 
 
 def _options() -> list[Any]:

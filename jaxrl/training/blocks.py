@@ -69,6 +69,9 @@ class Program:
         # Measuring passes over whole tables, and such passes could split the kernel.
         self.all_fuses = self.steps_fuse and not self._is_large
         self.all_fuses = self.all_fuses and kernels.fits_one_kernel(Job.measure, job, run)
+        self._in_lockstep = signature.counted == "iteration"
+        if self._in_lockstep and self.steps_fuse and job.agent.steps_per_iteration == 1:
+            self._in_lockstep = kernels.suits_lockstep(_iterate, job, run)
         self._compiled, self._compiling = functools.cache(self._compile), threading.Lock()
 
     def compiled(self, size: int | None) -> tuple[Callable[..., Any], Callable[..., Any]]:
@@ -129,8 +132,7 @@ class Program:
         return open_records(job, job.begin(key, resume), self.signature.points)
 
     def _compile(self, size: int | None) -> tuple[Callable[..., Any], Callable[..., Any]]:
-        signature, counted = self.signature, self.signature.counted
-        in_lockstep = counted == "iteration"
+        signature, counted, in_lockstep = self.signature, self.signature.counted, self._in_lockstep
         axes = [0 if varies else None for varies in signature.varies]
         as_one_kernel = functools.partial(kernels.as_one_kernel, large=self._is_large)
         layout: Any = Progress(0, 0, None if in_lockstep else 0)  # type: ignore[arg-type]
@@ -183,7 +185,7 @@ def _one_by_one(
     progress: Progress,
     limits: Any,
 ) -> Progress:
-    """Take a block's runs in turn. In lockstep, each would wait for the longest episode."""
+    """Take a block's runs in turn, so that none waits for another's episode or cache."""
     own, shared = eqx.partition(leaves, list(varies))
     return lax.map(lambda run: step(eqx.combine(run[0], shared), run[1], limits), (own, progress))
 

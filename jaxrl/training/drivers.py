@@ -16,7 +16,7 @@ Records = dict[str, Array]  # each [points, ...]
 
 
 class Cursor(NamedTuple):
-    """How far a run is through its plan. Runs that count iterations share one."""
+    """How far a run is through its plan. Runs in lockstep share one."""
 
     point: Array  # int[]: points recorded
     done: Array  # int[]: what the plan counts
