@@ -26,8 +26,7 @@ AGENT = agents.DQN(
 )
 PEER = rejax.DQN.create(
     env="CartPole-v1",
-    agent="DiscreteQNetwork",
-    agent_kwargs={"activation": "tanh", "hidden_layer_sizes": (64, 64)},
+    agent_kwargs={"activation": "tanh"},
     learning_rate=1e-3,
     gamma=0.99,
     eps_start=1,

@@ -21,7 +21,8 @@ from jaxrl.agents.least_squares import LSTD
 from jaxrl.agents.model_based import ModelBased
 from jaxrl.agents.multistep import MonteCarloControl, NStepSarsa, SarsaLambda, WatkinsQLambda
 from jaxrl.agents.ppo import PPO
-from jaxrl.agents.prediction import TD, TDC, MonteCarlo, NStepTD, Predictor, TDLambda, TrueOnlineTD
+from jaxrl.agents.prediction import TD, TDC, MonteCarlo, NStepTD, TDLambda, TrueOnlineTD
+from jaxrl.agents.predictor import Predictor
 from jaxrl.agents.reinforce import NaturalPolicyGradient, Reinforce
 from jaxrl.agents.replay import Replay
 from jaxrl.agents.self_play import FictitiousPlay, SelfPlay

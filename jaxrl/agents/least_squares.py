@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.linalg import lu_factor, lu_solve
 
-from jaxrl.agents.prediction import Predictor, Standing
+from jaxrl.agents.predictor import Predictor, Standing
 from jaxrl.core.env import Env, Transition
 from jaxrl.core.errors import InputError
 from jaxrl.core.precision import Sum

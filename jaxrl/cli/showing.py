@@ -33,18 +33,14 @@ def show(
     force: Force = False,
 ) -> None:
     """Show the optimal plan: on its grid, as a path, or as a graph of states."""
-    from jaxrl.planning.paths import likeliest_path
-
     options = {"start": start, "goal": goal, "moves": moves, "level": level}
     env = problems.environment(source, single_values(changes), **options)
     discount = problems.discount_for(env, discount)
     figure = output and new_figure(output_path(output, output, force), 8, 7)
     mdp = problems.model(env, max_states)
     best = jaxrl.solve(mdp, discount)
-    path = likeliest_path(mdp, best.actions)
-    route = path.rows if problems.is_puzzle(env) and path.ends else path.rows[:1]
     if figure:
-        _draw(env, mdp, best, route, figure.subplots())
+        _draw(env, mdp, best, figure.subplots())
         title = f"{Path(source).name}, γ = {discount:g}: optimal start value {best.start_value:.6g}"
         figure.axes[0].set_title(title, parse_math=False)
         figure.savefig(output, bbox_inches="tight")
@@ -53,18 +49,28 @@ def show(
     if figure:
         typer.echo(f"Saved {output}.")
     elif problems.is_puzzle(env):
-        _print_puzzle(env, mdp, path)
+        _print_puzzle(env, mdp, _path(mdp, best))
     elif isinstance(env, jaxrl.envs.Grid):
         _print_grid(env, best)
     elif mdp.state_count <= _LINES and len(table := mdp.to_table()) <= _LINES:
         _print_graph(mdp, best, table)
     else:
-        _print_episode(mdp, best, path)
+        _print_episode(mdp, best, _path(mdp, best))
 
 
-def _draw(env: Any, mdp: Any, best: Any, route: list[int], ax: Any) -> None:
+def _path(mdp: Any, best: Any) -> Any:
+    from jaxrl.planning.paths import likeliest_path
+
+    return likeliest_path(mdp, best.actions)
+
+
+def _draw(env: Any, mdp: Any, best: Any, ax: Any) -> None:
+    route = []
+    if problems.is_puzzle(env):
+        path = _path(mdp, best)
+        route = path.rows if path.ends else path.rows[:1]
     if isinstance(env, jaxrl.envs.Grid):
-        jaxrl.plot.grid_values(env, best, path=route if problems.is_puzzle(env) else (), ax=ax)
+        jaxrl.plot.grid_values(env, best, path=route, ax=ax)
     elif isinstance(env, jaxrl.envs.Sokoban):
         jaxrl.plot.sokoban_solution(env, mdp.states[route], ax=ax)
     else:

@@ -8,7 +8,7 @@ from jax import Array, lax
 from jax.scipy.special import entr
 
 from jaxrl.planning.dynamics import Dynamics, are_best, best_actions, best_policy, best_values
-from jaxrl.planning.linear import magnitude, solve_by_doubling, solve_linear
+from jaxrl.planning.linear import MAX_ROUNDS, magnitude, solve_by_doubling, solve_linear
 from jaxrl.planning.solution import Found
 
 Method = Literal["value", "modified", "policy", "mixed"]
@@ -33,6 +33,7 @@ class _Round(NamedTuple):
     settled: Array
     number: Array
     sweeps: Array
+    swept: Array  # the radius that the last sweep's change would give
 
 
 def optimise(
@@ -52,7 +53,7 @@ def optimise(
     the discount is so near 1 that sweeps would crawl.
     """
     goal, mixed = DEFAULT_TOLERANCE if tolerance is None else tolerance, method == "mixed"
-    effort = [_ROUNDS_IN_A_SOLVE] * mixed
+    solve_rounds = _ROUNDS_IN_A_SOLVE if mixed else MAX_ROUNDS
 
     def improve(method: Method, last: _Round) -> _Round:
         action_values = dynamics.action_values(last.values)
@@ -63,22 +64,27 @@ def optimise(
             ~(now.radius + now.rounding > goal) | ~(now.radius > 0) | stalled | (count >= limit)
         )
         # At first, and while the bracket shrinks fast, the policy is about to change anyway.
-        longer = jnp.where((count <= 3) | (now.radius < before / 2), last.sweeps, 2 * last.sweeps)
+        early = (count <= 3) | (now.radius < before / 2)
+        # And if the backup finds far more than the last sweep did, more sweeps would not help.
+        longer = jnp.where(early | (now.radius > 10 * last.swept), last.sweeps, 2 * last.sweeps)
         steps = jnp.minimum(longer, _MOST_SWEEPS) if sweeps is None else sweeps
 
-        def follow(values: Array) -> Array:
+        def follow(values: Array) -> tuple[Array, Array]:
             if temperature is None:
                 policy = best_actions(action_values, _guess(action_values, count))
             else:
                 policy = best_policy(action_values, temperature)
             chain = _following(dynamics, policy, temperature)
             if method == "policy":
-                return _solve(chain, values, goal, *effort)[0]
-            return lax.fori_loop(0, steps, lambda _, x: chain.action_values(x)[0], values)
+                return _solve(chain, values, goal, solve_rounds)[0], last.swept
+            values = lax.fori_loop(1, steps, lambda _, x: chain.action_values(x)[0], values)
+            after = chain.action_values(values)[0]
+            return after, _bracket(chain, values, after).radius
 
+        swept = last.swept
         if method != "value":
-            values = lax.cond(settled, lambda values: values, follow, values)
-        return _Round(values, now, settled, count, steps)
+            values, swept = lax.cond(settled, lambda values: (values, swept), follow, values)
+        return _Round(values, now, settled, count, steps, swept)
 
     def stretch(first: _Round) -> _Round:
         def goes_on(now: _Round) -> Array:
@@ -94,7 +100,8 @@ def optimise(
         values = _solve(_following(dynamics, first_policy, temperature), values, goal)[0]
     unknown = Bracket(*jnp.full(3, jnp.inf, values.dtype))
     count = jnp.int32(-1 if method == "policy" else 0)  # Its last backup improves nothing.
-    first = _Round(values, unknown, jnp.asarray(False), count, jnp.int32(_FEWEST_SWEEPS))
+    fewest = jnp.int32(max(_FEWEST_SWEEPS, len(dynamics.reward)))  # As costly as one backup.
+    first = _Round(values, unknown, jnp.asarray(False), count, fewest, unknown.radius)
     last = lax.while_loop(
         lambda now: ~now.settled, stretch if mixed else functools.partial(improve, method), first
     )
@@ -128,12 +135,14 @@ def _following(dynamics: Dynamics, policy: Array, temperature: Any) -> Dynamics:
     return chain.paying(chain.reward + temperature * entr(policy).sum(axis=0, keepdims=True))
 
 
-def _solve(chain: Dynamics, guess: Array, tolerance: Any, *limit: Any) -> tuple[Array, Array]:
+def _solve(
+    chain: Dynamics, guess: Array, tolerance: Any, limit: Any = MAX_ROUNDS
+) -> tuple[Array, Array]:
     if chain.terms == 1:
         chance, after = chain.discount * chain.dense.chance[0, 0], chain.dense.state[0, 0]
         return solve_by_doubling(chance, after, chain.reward[0]), jnp.ones((), jnp.int32)
     residual = (1 - chain.discount) * tolerance / 2
-    return solve_linear(lambda x: chain.expect(x)[0], chain.reward[0], guess, residual, *limit)
+    return solve_linear(lambda x: chain.expect(x)[0], chain.reward[0], guess, residual, limit)
 
 
 def _bracket(dynamics: Dynamics, values: Array, backed_up: Array) -> Bracket:

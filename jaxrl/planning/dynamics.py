@@ -7,13 +7,15 @@ from typing import Any, NamedTuple, Self
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxrl.core.finite import Starts
 from jaxrl.core.mdp import MDP
 from jaxrl.core.precision import is_traced
 from jaxrl.core.table import OutcomeTable
 from jaxrl.core.vectors import UNROLL_LIMIT, largest, lookup, pick, stored
+
+_READ_ALL_ACTIONS = 8  # Up to this many, that is quicker than looking up the chosen one.
 
 
 class Model(NamedTuple):
@@ -111,7 +113,7 @@ class Dynamics(eqx.Module):
 
     def taking(self, actions: Array) -> Self:
         """Return the dynamics of one action for each state. This is cheaper than `under`."""
-        few = len(self.reward) <= UNROLL_LIMIT
+        few = len(self.reward) <= _READ_ALL_ACTIONS
         actions = stored(actions) if few else actions
 
         def chosen(array: Array) -> Array:
@@ -120,7 +122,8 @@ class Dynamics(eqx.Module):
                 return pick(array, index)
             return jnp.take_along_axis(array, index[None], 0, mode="promise_in_bounds")[0]
 
-        links, rows = Links(chosen(self.dense.chance), chosen(self.dense.state)), self.spill_rows
+        links, rows = jax.tree.map(chosen, self.dense), self.spill_rows
+        links = Links(links.chance, links.state)
         taken = self.spill and actions[rows % len(actions)] == rows // len(actions)
         return self._chain(chosen(self.reward), links, taken, self.terms)
 
@@ -139,11 +142,19 @@ class Dynamics(eqx.Module):
             terms = links.chance * lookup(values, links.state)
             return jnp.where(links.chance > 0, terms, 0) if infinite else terms
 
-        if (width := self.dense.state.shape[1]) > UNROLL_LIMIT:
-            sums = weigh(self.dense).sum(axis=1)
-        else:  # Slot by slot, the terms fuse into one pass and are never stored.
-            slots = (jax.tree.map(lambda part, n=n: part[:, n], self.dense) for n in range(width))
-            sums = functools.reduce(jnp.add, map(weigh, slots))
+        def add_slots(sums: Any, first: Any, count: int) -> Array:
+            """Slot by slot, the terms fuse into one pass and are never stored."""
+            for number in range(count):
+                take = functools.partial(lax.dynamic_index_in_dim, index=first + number, axis=1)
+                sums += weigh(jax.tree.map(take, self.dense))[:, 0]
+            return sums
+
+        passes, rest = divmod(self.dense.state.shape[1] - 1, UNROLL_LIMIT)
+        sums = add_slots(0, passes * UNROLL_LIMIT, rest + 1)
+        if passes:
+            sums = lax.fori_loop(
+                0, passes, lambda n, sums: add_slots(sums, n * UNROLL_LIMIT, UNROLL_LIMIT), sums
+            )
         if self.spill is not None:
             sums = sums.ravel().at[self.spill_rows].add(weigh(self.spill)).reshape(sums.shape)
         return self.discount * sums
@@ -207,7 +218,7 @@ _maximum.defjvp(functools.partial(jax.jvp, functools.partial(jnp.max, axis=0)))
 
 
 def _soft_weights(action_values: Array, temperature: Any) -> tuple[Array, Array]:
-    top = jax.lax.stop_gradient(action_values).max(axis=0)
+    top = lax.stop_gradient(action_values).max(axis=0)
     warm, masked = temperature > 0, action_values == -jnp.inf
     gaps = jnp.where(masked, 0, action_values - top[None])
     weights = jnp.where(warm, jnp.exp(gaps / jnp.where(warm, temperature, 1)), gaps == 0)

@@ -9,7 +9,7 @@ from jax.scipy.sparse.linalg import bicgstab
 
 _KRYLOV_STEPS = 60
 _FEWEST_PLAIN_STEPS, _MOST_PLAIN_STEPS = 10, 5120
-_ROUNDS = 10_000
+MAX_ROUNDS = 10_000
 
 Map = Callable[[Array], Array]
 
@@ -29,7 +29,7 @@ def magnitude(x: Array) -> Array:
 
 
 def solve_linear(
-    expect: Map, right: Array, guess: Array, goal: Any = 0.0, rounds: Any = _ROUNDS
+    expect: Map, right: Array, guess: Array, goal: Any = 0.0, rounds: Any = MAX_ROUNDS
 ) -> tuple[Array, Array]:
     """Return x with a residual within `goal`, or as small as rounding allows, and the rounds used.
 
@@ -74,13 +74,14 @@ def solve_linear(
 
 def solve_by_doubling(chance: Array, after: Array, right: Array) -> Array:
     """Solve x = b + c x[after], for c below 1, by adding up twice as far in each round."""
+    negligible, first = jnp.finfo(right.dtype).eps ** 2, (chance, after, right)
+    return lax.while_loop(lambda now: now[0].max() > negligible, doubled, first)[2]
 
-    def double(carry: Any) -> Any:
-        chance, after, x = carry
-        return chance * chance[after], after[after], x + chance * x[after]
 
-    negligible = jnp.finfo(right.dtype).eps ** 2
-    return lax.while_loop(lambda now: now[0].max() > negligible, double, (chance, after, right))[2]
+def doubled(strides: tuple[Any, Any, Any]) -> tuple[Any, Any, Any]:
+    """Join each state's stride to the next: its chance, its end and its sum. NumPy's also do."""
+    chance, after, x = strides
+    return chance * chance[after], after[after], x + chance * x[after]
 
 
 def implicit(backup: Map, values: Array) -> Array:
@@ -92,7 +93,7 @@ def implicit(backup: Map, values: Array) -> Array:
 
     def solve(apply: Map, right: Array) -> Array:
         x, rounds = solve_linear(lambda x: x - apply(x), right, right)
-        return jnp.where(rounds < _ROUNDS, x, jnp.nan)
+        return jnp.where(rounds < MAX_ROUNDS, x, jnp.nan)
 
     return lax.custom_root(
         lambda x: x - backup(x),

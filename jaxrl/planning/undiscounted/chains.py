@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.sparse import csgraph, linalg
 
 from jaxrl.core.finite import Starts
+from jaxrl.planning.linear import doubled
 from jaxrl.planning.undiscounted.graph import NONE, Choices
 
 EPS = np.finfo(float).eps
@@ -175,5 +176,5 @@ def _by_doubling(chances: Any, right: np.ndarray) -> np.ndarray:
     for _ in range(70):
         if not chance.any():
             break
-        right, chance, after = right + chance * right[after], chance * chance[after], after[after]
+        chance, after, right = doubled((chance, after, right))
     return right
