@@ -1,5 +1,6 @@
 """From one run to 30,000, on small and large problems. Name some rows to time only those."""
 
+from newcomers import FirstAgent, FirstEnv
 from rates import heading, plainly, row, sweeping, training
 
 import jaxrl
@@ -8,6 +9,8 @@ from jaxrl import agents, envs, features
 LEARNER = agents.QLearning()
 PROBLEMS = {
     "Taxi": (LEARNER, envs.Taxi(), (1, 30, 1000, 30_000)),
+    "own agent": (FirstAgent(), envs.Taxi(), (1, 30, 1000)),
+    "own environment": (LEARNER, FirstEnv(), (1, 30, 1000)),
     "10⁵ states": (LEARNER, jaxrl.tabulate(envs.Garnet(10**5, 4, 3)), (1, 30)),
     "10⁶ states": (LEARNER, jaxrl.tabulate(envs.Garnet(10**6, 4, 3)), (1, 30)),
     "50 actions": (LEARNER, jaxrl.tabulate(envs.Garnet(100, 50, 3)), (1, 30, 1000)),

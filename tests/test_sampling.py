@@ -44,7 +44,7 @@ def searched(key, weights):
 
 
 @pytest.mark.parametrize("choose", [sampling.choose, searched])
-@pytest.mark.parametrize("padding", [0, 40])
+@pytest.mark.parametrize("padding", [0, 40, 80])
 def test_a_weight_of_zero_is_never_drawn(choose, padding, monkeypatch):
     weights = jnp.pad(jnp.array([0, 0.5, 0.4999998, 0]), (0, padding))
     for word, expected in ((0, 1), (2**32 - 1, 2)):
@@ -53,7 +53,7 @@ def test_a_weight_of_zero_is_never_drawn(choose, padding, monkeypatch):
 
 
 @pytest.mark.parametrize("choose", [sampling.choose, searched])
-@pytest.mark.parametrize("count", [2, 12, 13])
+@pytest.mark.parametrize("count", [2, 12, 13, 65])
 def test_draws_follow_the_weights(choose, count):
     weights = np.arange(1.0, count + 1)
     drawn = jax.vmap(choose, (0, None))(jax.random.split(KEY, 50_000), jnp.asarray(weights))

@@ -15,8 +15,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from jaxrl.core.isolation import LARGE, isolating
 from jaxrl.core.precision import is_traced, under_jit
+from jaxrl.core.rewriting import LARGE, isolate_tables, rewritten, unroll_draws
 
 _VERSION = jax.__version_info__[:2]
 # These run only as tasks of their own. So does a scatter on JAX 0.11, which cannot expand one.
@@ -77,7 +77,7 @@ def runs_per_kernel(bytes_per_run: int) -> int:
 
 
 def is_large(bytes_per_run: int, largest_input: int) -> bool:
-    """Tell whether a kernel's tables are large enough for this XLA to split it. See `isolation`."""
+    """Tell whether a kernel's tables are large enough for this XLA to split it. See `rewriting`."""
     return _VERSION >= (0, 12) and (bytes_per_run > _SMALL_RUN or largest_input >= LARGE)
 
 
@@ -107,11 +107,16 @@ def as_one_kernel(
         if last.shape == () and last.dtype == jnp.int32:
             # This adds 0. The loop then waits for the reads above, and need not copy its tables.
             arguments = jax.tree.unflatten(structure, [*others, last + (witness >> 30)])
-        guarded = isolating(function) if large and _VERSION >= (0, 12) else function
-        return guarded(*arguments), witness
+        guards = [isolate_tables] if large and _VERSION >= (0, 12) else []
+        return rewritten(function, unroll_draws, *guards)(*arguments), witness
 
     result = jax.jit(witnessed)(*arguments)
     return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+
+
+def as_tasks(function: Callable[..., Any], *arguments: Any) -> tuple[Any, Any]:
+    """Do as `as_one_kernel` for a function that does not fit one. It needs no witness."""
+    return (rewritten(function, unroll_draws) if on_cpu() else function)(*arguments), None
 
 
 def is_outermost(arguments: Any) -> bool:
@@ -144,7 +149,7 @@ def _compiled(function: Any, structure: Any, shapes: Any, one_kernel: bool, _: A
         return function(*structure.unflatten(leaves))
 
     fused = one_kernel and fits_one_kernel(flat, *shapes)
-    whole = functools.partial(as_one_kernel, flat) if fused else lambda *all: (flat(*all), None)
+    whole = functools.partial(as_one_kernel if fused else as_tasks, flat)
     return jax.jit(whole).lower(*shapes).compile(compiler_options(fused))
 
 

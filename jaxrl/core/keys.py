@@ -1,6 +1,7 @@
 """The random keys of a run. Every draw is that of JAX's own Threefry generator, bit for bit."""
 
 import math
+from typing import Any
 
 import jax
 import jax.extend
@@ -48,11 +49,21 @@ def branches(key: Array, count: int) -> list[Array]:
     return [jax.random.wrap_key_data(jnp.stack([word, *others]), impl=impl) for word in words]
 
 
+def is_threefry(key: Any) -> bool:
+    """Tell whether a key, or the type of one, gives the draws that this module's code does."""
+    return str(key.dtype) == "key<fry>" and jax.config.values["jax_threefry_partitionable"]
+
+
 def unrolled(key: Array) -> Array:
-    """Return a key that gives the same draws faster. JAX 0.10's `poisson` refuses it."""
+    """Return a key that gives the same draws faster. `jax.random.poisson` may refuse it."""
     if jax.random.key_impl(key) == _THREEFRY:
         return jax.random.wrap_key_data(jax.random.key_data(key), impl=_UNROLLED)
     return key
+
+
+def rolled(key: Array) -> Array:
+    """Undo `unrolled`."""
+    return jax.random.wrap_key_data(jax.random.key_data(key), impl=_THREEFRY)
 
 
 def random_word(key: Array) -> Array:

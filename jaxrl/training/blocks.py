@@ -156,7 +156,7 @@ class Program:
                 progress, witness = as_one_kernel(steps, leaves, progress, limits)
                 progress = for_block(record)(leaves, progress, limits[:1])
             else:
-                progress, witness = whole(leaves, progress, limits), None
+                progress, witness = kernels.as_tasks(whole, leaves, progress, limits)
             ends, max_steps, _ = limits
             running = is_running(progress, ends, max_steps, counted)
             done = jnp.where(running, jnp.minimum(progress.cursor.done / ends[-1], 1), 1)
