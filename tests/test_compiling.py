@@ -62,6 +62,12 @@ def test_runs_over_whole_tables_take_turns_and_learn_the_same(monkeypatch):
     np.testing.assert_allclose(learnt, alone.state.action_values.array, 1e-5)
 
 
+def test_a_kernel_may_hold_arrays_that_xla_would_share_among_threads():
+    agent = agents.PPO(features=None, rollout_steps=32)
+    results = jaxrl.sweep(agent, envs.TMaze(), seeds=32, iterations=1, points=1)
+    assert not results["diverged"].any()
+
+
 @pytest.fixture
 def as_on_a_gpu(monkeypatch):
     """Take the paths that are meant for a GPU. Each test needs a job that is not compiled yet."""

@@ -163,6 +163,7 @@ def compiler_options(one_kernel: bool) -> dict[str, Any]:
     }
     if one_kernel:
         options["xla_cpu_experimental_ynn_fusion_type"] = ""  # Library calls need tasks too.
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"  # And so do threads.
     if one_kernel and _VERSION == (0, 10):
         options["xla_cpu_use_fusion_emitters"] = False  # Expands scatters into loops.
     return options
