@@ -51,7 +51,7 @@ def compare(name: str, env: jaxrl.Env, every_method: bool) -> np.ndarray:
     exact = jaxrl.solve(mdp, DISCOUNT, tolerance=1e-7).values
     for label, (first, best, values) in timings.items():
         error = abs(values - exact).max()
-        print(f"  {label:<28}{best:>8.3f} s   first call {first:>6.2f} s   error {error:.0e}")
+        print(f"  {label:<28}{best:>8.4f} s   first call {first:>6.2f} s   error {error:.0e}")
     best = timings["jaxrl solve"].best
     rival = min(timing.best for label, timing in timings.items() if "QuantEcon" in label)
     print(f"  jaxrl is {rival / best:.1f}× QuantEcon's best")

@@ -49,5 +49,6 @@ for ax, (name, make) in zip(
         f"{learnt} against {random:.2f}",
     )
     jaxrl.plot.learning_curves(results, optimum=False, ax=ax).set_title(name)
-    ax.axhline(random, color="grey", linestyle=":")
+    ax.axhline(random, color="grey", linestyle=":", label="random play")
+    ax.legend(frameon=False)
 finish(figure)

@@ -8,7 +8,7 @@ import jaxrl
 from jaxrl import agents, envs
 
 ENV = envs.TMaze(length=10)
-STEP_SIZE = jaxrl.schedules.Linear(0.01, 0.001, steps=150_000)
+STEP_SIZE = jaxrl.schedules.Linear(0.01, 0.001, steps=250_000)
 SETTINGS = {"discount": 0.98, "features": None, "rollout_steps": 32, "entropy_weight": 0.1}
 LEARNERS = {
     "recurrent": agents.PPO(STEP_SIZE, actor=jaxrl.RecurrentPolicy(), **SETTINGS),
@@ -22,7 +22,7 @@ def success(policy: jaxrl.Policy) -> jax.Array:
     return (steps.reward > 0).sum() / steps.done.sum()
 
 
-results = jaxrl.sweep(LEARNERS, ENV, seeds=32, steps=150_000, points=30, keep="policy")
+results = jaxrl.sweep(LEARNERS, ENV, seeds=32, steps=250_000, points=50, keep="policy")
 recurrent, memoryless = (np.array(list(map(success, row))) for row in results["policy"].values)
 expect(
     "The recurrent policy turns the right way 95% of the time, with every seed",

@@ -1,6 +1,7 @@
 """A Gymnasium environment, which runs on the host, as a jaxrl one."""
 
 import functools
+import threading
 from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,6 +18,8 @@ from jaxrl.core.host import act_on_host
 from jaxrl.core.keys import random_word
 from jaxrl.core.settings import field
 from jaxrl.core.spaces import Box, Space
+
+_starting = threading.Lock()  # Two games that start at once, such as ViZDoom's, can clash on disk.
 
 
 def from_gymnasium(
@@ -70,8 +73,9 @@ class _Source:
         return self._name
 
     def begin(self, seed: Any) -> list[Any]:
-        instance = self.make()
-        return self._report(leases.lease(instance), instance.reset(seed=int(seed))[0])
+        with _starting:
+            instance = self.make()
+            return self._report(leases.lease(instance), instance.reset(seed=int(seed))[0])
 
     def reset(self, claim: Any) -> list[Any]:
         # With no new seed: an instance keeps its generator, and Atari would reload its game.
