@@ -73,7 +73,10 @@ def _equations(jaxpr: Any) -> Iterator[Any]:
 
 def runs_per_kernel(bytes_per_run: int) -> int:
     """Return how many runs one kernel should hold. It has little overhead to spread."""
-    return 64 if bytes_per_run <= _SMALL_RUN else 32
+    if bytes_per_run <= _SMALL_RUN:
+        return 64
+    # With so few, most tables are small enough to need no isolating.
+    return 8 if _VERSION >= (0, 12) and bytes_per_run <= LARGE // 2 else 32
 
 
 def is_large(bytes_per_run: int, largest_input: int) -> bool:

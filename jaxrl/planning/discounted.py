@@ -13,7 +13,7 @@ from jaxrl.planning.solution import Found
 
 Method = Literal["value", "modified", "policy", "mixed"]
 DEFAULT_TOLERANCE = 1e-9
-_FEWEST_SWEEPS, _MOST_SWEEPS = 4, 32
+_FEWEST_SWEEPS, _MOST_FIRST_SWEEPS, _MOST_SWEEPS = 4, 12, 32
 _ROUNDS_BETWEEN_SOLVES, _ROUNDS_IN_A_SOLVE = 64, 3
 _SAMPLED_STATES = 4096
 _GOLDEN_RATIO = 0.6180339887  # Its multiples spread evenly over the unit interval.
@@ -100,7 +100,8 @@ def optimise(
         values = _solve(_following(dynamics, first_policy, temperature), values, goal)[0]
     unknown = Bracket(*jnp.full(3, jnp.inf, values.dtype))
     count = jnp.int32(-1 if method == "policy" else 0)  # Its last backup improves nothing.
-    fewest = jnp.int32(max(_FEWEST_SWEEPS, len(dynamics.reward)))  # As costly as one backup.
+    # A backup costs as much as a sweep for each action.
+    fewest = jnp.int32(min(max(_FEWEST_SWEEPS, len(dynamics.reward)), _MOST_FIRST_SWEEPS))
     first = _Round(values, unknown, jnp.asarray(False), count, fewest, unknown.radius)
     last = lax.while_loop(
         lambda now: ~now.settled, stretch if mixed else functools.partial(improve, method), first

@@ -15,6 +15,7 @@ from jaxrl.core.precision import is_traced
 from jaxrl.core.table import OutcomeTable
 from jaxrl.core.vectors import UNROLL_LIMIT, largest, lookup, pick, stored
 
+_SLOTS_IN_A_PASS = 4  # of a wide table. More would mostly take longer to compile.
 _READ_ALL_ACTIONS = 8  # Up to this many, that is quicker than looking up the chosen one.
 
 
@@ -142,19 +143,22 @@ class Dynamics(eqx.Module):
             terms = links.chance * lookup(values, links.state)
             return jnp.where(links.chance > 0, terms, 0) if infinite else terms
 
-        def add_slots(sums: Any, first: Any, count: int) -> Array:
+        def add_up(links: Links) -> Array:
             """Slot by slot, the terms fuse into one pass and are never stored."""
-            for number in range(count):
-                take = functools.partial(lax.dynamic_index_in_dim, index=first + number, axis=1)
-                sums += weigh(jax.tree.map(take, self.dense))[:, 0]
-            return sums
+            numbers = range(links.state.shape[1])
+            slots = (jax.tree.map(lambda part, n=n: part[:, n], links) for n in numbers)
+            return functools.reduce(jnp.add, map(weigh, slots))
 
-        passes, rest = divmod(self.dense.state.shape[1] - 1, UNROLL_LIMIT)
-        sums = add_slots(0, passes * UNROLL_LIMIT, rest + 1)
-        if passes:
-            sums = lax.fori_loop(
-                0, passes, lambda n, sums: add_slots(sums, n * UNROLL_LIMIT, UNROLL_LIMIT), sums
-            )
+        def add_pass(number: Array, sums: Array) -> Array:
+            span = first + number * _SLOTS_IN_A_PASS, _SLOTS_IN_A_PASS, 1
+            links = jax.tree.map(lambda part: lax.dynamic_slice_in_dim(part, *span), self.dense)
+            return sums + add_up(links)
+
+        width = self.dense.state.shape[1]
+        passes = (width - 1) // _SLOTS_IN_A_PASS if width > UNROLL_LIMIT else 0
+        first = width - passes * _SLOTS_IN_A_PASS
+        sums = add_up(jax.tree.map(lambda part: part[:, :first], self.dense))
+        sums = lax.fori_loop(0, passes, add_pass, sums) if passes else sums
         if self.spill is not None:
             sums = sums.ravel().at[self.spill_rows].add(weigh(self.spill)).reshape(sums.shape)
         return self.discount * sums
