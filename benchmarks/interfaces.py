@@ -83,7 +83,7 @@ def through_readers(folder: Path) -> None:
     (maze := folder / "maze.txt").write_text("\n".join(envs.Maze.generate(501, 501).layout))
     row(
         "read a maze; a row is a cell",
-        repeating(lambda: jaxrl.read(maze), 501**2),
+        repeating(lambda: jaxrl.read(maze), 1001**2),
     )
 
 
