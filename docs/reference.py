@@ -55,7 +55,9 @@ def members(kind: type) -> Iterator[str]:
         function = (
             member.fget if is_property else inspect.unwrap(getattr(member, "__func__", member))
         )
-        if not name.startswith("_") and inspect.isfunction(function) and function.__doc__:
+        # A default, such as an optimiser, may be another library's function.
+        is_own = inspect.isfunction(function) and function.__module__.startswith("jaxrl")
+        if is_own and function.__doc__ and not name.startswith("_"):
             shown = name if is_property else name + signature(function)
             yield f"- `{shown}`: " + markdown(function.__doc__).replace("\n", "\n  ").replace(
                 "  \n", "\n"
