@@ -32,6 +32,24 @@ def test_the_hessian_by_the_discount():
     assert second(0.5) == pytest.approx(2 / 0.5**3)
 
 
+def test_the_policy_gradient_of_wide_rows_is_that_of_a_dense_solve():
+    generator = np.random.default_rng(0)
+    chances, rewards = generator.dirichlet(np.ones(15), (15, 2)), generator.normal(size=(15, 2))
+    mdp = jaxrl.MDP.from_arrays(chances, rewards, layout=LAYOUT)
+
+    def planned(logits):
+        return jaxrl.expected_return(mdp, jaxrl.TabularPolicy(jax.nn.softmax(logits)), 0.9)
+
+    def solved(logits):
+        policy = jax.nn.softmax(logits)
+        matrix = jnp.eye(15) - 0.9 * jnp.einsum("sa,san->sn", policy, chances)
+        return jnp.linalg.solve(matrix, (policy * rewards).sum(axis=1))[0]
+
+    logits = generator.normal(size=(15, 2))
+    found, known = (jax.jit(jax.grad(function))(logits) for function in (planned, solved))
+    np.testing.assert_allclose(found, known, atol=1e-5)
+
+
 def arrays(logits, rewards):
     return jaxrl.MDP.from_arrays(jax.nn.softmax(logits), rewards, layout=LAYOUT, terminal=[3])
 

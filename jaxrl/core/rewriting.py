@@ -29,11 +29,8 @@ def unroll_draws(equation: Any) -> Callable[..., Any] | None:
         return None
     if is_threefry(equation.invars[0].aval):
         return _unrolled
-    return (
-        _in_a_call
-        if equation.primitive.name == "random_bits" and equation.params["shape"]
-        else None
-    )
+    is_vector = equation.primitive.name == "random_bits" and equation.params["shape"]
+    return _in_a_call if is_vector else None
 
 
 def isolate_tables(equation: Any) -> Callable[..., Any] | None:

@@ -138,29 +138,10 @@ class Dynamics(eqx.Module):
 
     def expect(self, values: Array, *, infinite: bool = False) -> Array:
         """Return γ P V: float[actions, states]. If values are `infinite`, 0 × ∞ counts as 0."""
-
-        def weigh(links: Links) -> Array:
-            terms = links.chance * lookup(values, links.state)
-            return jnp.where(links.chance > 0, terms, 0) if infinite else terms
-
-        def add_up(links: Links) -> Array:
-            """Slot by slot, the terms fuse into one pass and are never stored."""
-            numbers = range(links.state.shape[1])
-            slots = (jax.tree.map(lambda part, n=n: part[:, n], links) for n in numbers)
-            return functools.reduce(jnp.add, map(weigh, slots))
-
-        def add_pass(number: Array, sums: Array) -> Array:
-            span = first + number * _SLOTS_IN_A_PASS, _SLOTS_IN_A_PASS, 1
-            links = jax.tree.map(lambda part: lax.dynamic_slice_in_dim(part, *span), self.dense)
-            return sums + add_up(links)
-
-        width = self.dense.state.shape[1]
-        passes = (width - 1) // _SLOTS_IN_A_PASS if width > UNROLL_LIMIT else 0
-        first = width - passes * _SLOTS_IN_A_PASS
-        sums = add_up(jax.tree.map(lambda part: part[:, :first], self.dense))
-        sums = lax.fori_loop(0, passes, add_pass, sums) if passes else sums
+        sums = _row_sums(infinite, self.dense, values)
         if self.spill is not None:
-            sums = sums.ravel().at[self.spill_rows].add(weigh(self.spill)).reshape(sums.shape)
+            terms = _terms(infinite, self.spill, values)
+            sums = sums.ravel().at[self.spill_rows].add(terms).reshape(sums.shape)
         return self.discount * sums
 
     def action_values(self, values: Array) -> Array:
@@ -183,6 +164,30 @@ class Dynamics(eqx.Module):
         reward, links = jax.tree.map(lambda array: array[None], (reward, links))
         shared = self.discount, self.can_end, self.reward_size
         return type(self)(reward, links, spill, rows, None, *shared, terms)
+
+
+def _terms(infinite: bool, links: Links, values: Array) -> Array:
+    terms = links.chance * lookup(values, links.state)
+    return jnp.where(links.chance > 0, terms, 0) if infinite else terms
+
+
+def _row_sums(infinite: bool, links: Links, values: Array) -> Array:
+    """Add up slot by slot, so that the terms fuse into one pass and are never stored."""
+    if (width := links.state.shape[1]) > UNROLL_LIMIT:
+        return _wide_row_sums(infinite, links, values)
+    slots = (jax.tree.map(lambda part, n=n: part[:, n], links) for n in range(width))
+    return functools.reduce(jnp.add, (_terms(infinite, slot, values) for slot in slots))
+
+
+def _wide_row_sums(infinite: bool, links: Links, values: Array) -> Array:
+    def add_pass(number: Array, sums: Array) -> Array:
+        span = rest + 1 + number * _SLOTS_IN_A_PASS, _SLOTS_IN_A_PASS, 1
+        some = jax.tree.map(lambda part: lax.dynamic_slice_in_dim(part, *span), links)
+        return sums + _row_sums(infinite, some, values)
+
+    passes, rest = divmod(links.state.shape[1] - 1, _SLOTS_IN_A_PASS)
+    first = jax.tree.map(lambda part: part[:, : rest + 1], links)
+    return lax.fori_loop(0, passes, add_pass, _row_sums(infinite, first, values))
 
 
 def best_values(action_values: Array, temperature: Any = None) -> Array:
