@@ -13,12 +13,14 @@ from jaxrl import agents, envs
 def beside_rejax(agent: jaxrl.Agent, peer: Any, seeds: int, steps: int) -> None:
     jaxrl.sweep(agents.QLearning(), envs.Toy(), seeds=1, steps=1)  # Imports are not compile time.
     keys = jax.random.split(jax.random.key(0), seeds)
-    quiet = peer.replace(eval_callback=lambda *_: ())
+    quiet = peer.replace(eval_callback=lambda *_: (), total_timesteps=steps, eval_freq=steps)
     train = jax.jit(quiet.train if seeds == 1 else jax.vmap(quiet.train))
+
+    points = min(10, steps // (agent.steps_per_iteration or 1))
 
     def with_jaxrl() -> Any:
         found = jaxrl.sweep(
-            agent, envs.CartPole(), seeds=seeds, steps=steps, points=10, progress=False
+            agent, envs.CartPole(), seeds=seeds, steps=steps, points=points, progress=False
         )
         return found["return"].values[:, -1]
 

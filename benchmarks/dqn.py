@@ -48,3 +48,4 @@ PEER = rejax.DQN.create(
 
 for seeds in (1, 1024) if on_gpu() else (1, 30):
     beside_rejax(AGENT, PEER, seeds, STEPS)
+beside_rejax(AGENT, PEER, 1000, 4000)

@@ -43,3 +43,4 @@ PEER = rejax.PPO.create(
 
 for seeds in (1, 1024) if on_gpu() else (1, 30):
     beside_rejax(AGENT, PEER, seeds, STEPS)
+beside_rejax(AGENT, PEER, 1000, 2 * 16 * 128)

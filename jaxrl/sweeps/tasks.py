@@ -51,8 +51,11 @@ class Work(NamedTuple):
         else:
             if compiled.steps_fuse:
                 least, most = _LANES, runs_per_kernel(compiled.bytes_per_run)
+            elif environments := self.job.agent.environments:
+                # Each run has a batch of its own, so more of them would only leave the cache.
+                least = most = max(1, _BUSY >> (environments - 1).bit_length())
             else:
-                least, most = max(1, _BUSY // (self.job.agent.environments or 1)), 256
+                least, most = _BUSY, 256
             budget, share = 2**26, min(max(-(-runs // _BLOCKS), least), -(-runs // 2))
         fitting = max(1, budget // compiled.bytes_per_run)
         return min(most, 1 << fitting.bit_length() - 1, 1 << (share - 1).bit_length())
