@@ -1,4 +1,5 @@
 import gc
+import pickle
 
 import gymnasium
 import gymnax
@@ -39,6 +40,13 @@ def test_gymnasium_sees_the_last_observation_the_limit_and_the_mask():
     first, info = masked.reset(seed=0)
     with pytest.warns(UserWarning, match="masked action was replaced"):
         assert masked.step(info["action_mask"].argmin())[0] != first
+
+
+def test_gymnasium_can_pickle_an_episode_under_way():
+    env = bridges.to_gymnasium(envs.Toy())
+    env.reset(seed=0)
+    env.step(0)
+    assert pickle.loads(pickle.dumps(env)).step(1)[:2] == env.step(1)[:2] == (2, 1)
 
 
 def test_a_bandit_keeps_its_arms_until_it_is_seeded_again():

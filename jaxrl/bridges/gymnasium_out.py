@@ -1,7 +1,5 @@
 """A jaxrl environment as a Gymnasium one."""
 
-import dataclasses
-import functools
 import warnings
 from typing import Any
 
@@ -15,7 +13,7 @@ from jaxrl.core.errors import InputError
 from jaxrl.core.keys import Seed
 from jaxrl.core.signatures import require_env
 from jaxrl.core.spaces import Box, Discrete, FiniteSpace, Space
-from jaxrl.runner import Position, Runner
+from jaxrl.runner import Runner
 
 
 def to_gymnasium(env: Env) -> gymnasium.Env[Any, Any]:
@@ -36,25 +34,22 @@ class _Gymnasium(gymnasium.Env[Any, Any]):
         self.observation_space, self.action_space = map(
             _space, (env.observation_space, env.action_space)
         )
-        self._env, self._actions = env, env.action_space
-        self._position: Any = None
+        self._env = env
+        self._runner: Any = None
         self._mask: Any = None
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         words = tuple(self.np_random.integers(2**32, size=2, dtype=np.uint32))
-        if seed is not None or self._position is None:
+        if seed is not None or self._runner is None:
             self._first = words
-        runner, self._position, *shown = _reset(self._env, self._first, words)
-        # Flattened here, since doing that at each step would take longer than the step.
-        leaves, structure = jax.tree.flatten(runner)
-        self._step = functools.partial(_stepper(structure), leaves)
+        self._runner, *shown = _reset(self._env, self._first, words)
         return self._shown(*shown)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if self._position is None:
+        if self._runner is None:
             raise gymnasium.error.ResetNeeded("Call reset before step.")
-        space, action = self._actions, np.asarray(action)
+        space, action = self._env.action_space, np.asarray(action)
         if action.shape != space.shape or (
             isinstance(space, Discrete) and action not in self.action_space
         ):
@@ -62,7 +57,7 @@ class _Gymnasium(gymnasium.Env[Any, Any]):
         if self._mask is not None and self._mask.any() and not self._mask[action]:
             warnings.warn("A masked action was replaced by a random allowed one.", stacklevel=2)
             action = self.np_random.choice(np.flatnonzero(self._mask))
-        self._position, *moved = self._step(self._position, action.astype(space.dtype))
+        self._runner, *moved = _step(self._runner, action.astype(space.dtype))
         observation, mask, reward, terminated, truncated = map(_on_host, moved)
         observation, info = self._shown(observation, mask)
         return observation, float(reward), bool(terminated), bool(truncated), info
@@ -93,17 +88,11 @@ def _numbered(space: Space, observation: Array) -> Array:
 @jax.jit
 def _reset(env: Env, first: Seed, seed: Seed) -> tuple[Any, ...]:
     runner = Runner.start(env, seed, instance_seed=first)
-    shown = _numbered(env.observation_space, runner.observation), runner.mask
-    return dataclasses.replace(runner, position=None), runner.position, *shown  # type: ignore[arg-type]
+    return runner, _numbered(env.observation_space, runner.observation), runner.mask
 
 
-@functools.lru_cache(maxsize=64)
-def _stepper(structure: Any) -> Any:
-    @jax.jit
-    def move(leaves: list[Array], position: Position, action: Array) -> tuple[Any, ...]:
-        runner = dataclasses.replace(structure.unflatten(leaves), position=position)
-        runner, step = runner.step(action)
-        shown = _numbered(runner.env.observation_space, step.next_observation), step.next_mask
-        return runner.position, *shown, step.reward, step.terminated, step.truncated
-
-    return move
+@jax.jit
+def _step(runner: Runner, action: Array) -> tuple[Any, ...]:
+    runner, step = runner.step(action)
+    observation = _numbered(runner.env.observation_space, step.next_observation)
+    return runner, observation, step.next_mask, step.reward, step.terminated, step.truncated
